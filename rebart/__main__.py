@@ -1,0 +1,3 @@
+from rebart.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Scores and intervals computed from predictions, and the published numbers."""

@@ -1,0 +1,1 @@
+"""Documents, their shuffles, and the corpora that they come from."""

@@ -1,0 +1,104 @@
+"""Loading a corpus from `DATA/NAME/SPLIT.jsonl.gz`, a document a line.
+
+Splits are memory-mapped Arrow tables, so the size of a corpus does not decide the memory used.
+"""
+
+import gzip
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import datasets
+from datasets import Dataset, DatasetDict
+from datasets.exceptions import DatasetGenerationError
+
+from rebart.data.documents import Document
+from rebart.data.names import SPLITS
+from rebart.data.toy import SIZES, toy_split
+from rebart.errors import UserError, summarize
+
+SUFFIX = ".jsonl.gz"
+FEATURES = datasets.Features(
+    {"id": datasets.Value("string"), "sentences": datasets.List(datasets.Value("string"))}
+)
+
+
+def load_corpus(name: str, data_dir: Path | None = None) -> DatasetDict:
+    """Every split of a corpus under `data_dir`, or else under `$REBART_DATA`, or `./data`."""
+    folder = (data_dir or Path(os.environ.get("REBART_DATA") or "data")).expanduser() / name
+    paths = {path.name.removesuffix(SUFFIX): path for path in sorted(folder.glob(f"[!.]*{SUFFIX}"))}
+    for split in SPLITS:
+        if split not in paths:
+            raise UserError(
+                f"Corpus {name!r} is missing: there is no {folder / split}{SUFFIX}. "
+                f"Point --data, data_dir or REBART_DATA at the folder that holds {name}/."
+            )
+    return DatasetDict({split: _load_split(path) for split, path in paths.items()})
+
+
+def load_toy_corpus(name: str) -> DatasetDict:
+    def table(split: str) -> Dataset:
+        return Dataset.from_list([vars(story) for story in toy_split(name, split)], FEATURES)
+
+    return DatasetDict({split: table(split) for split in SIZES})
+
+
+def documents(split: Dataset, rows: Iterable[int] | None = None) -> Iterator[Document]:
+    """The documents of a split: all of them, or those in `rows`."""
+    if rows is None:
+        batches = split.iter(batch_size=1000)
+    else:
+        batches = [split[list(rows)]]
+    for batch in batches:
+        for name, sentences in zip(batch["id"], batch["sentences"], strict=True):
+            yield Document(name, tuple(sentences))
+
+
+def fingerprint(split: Dataset) -> str:
+    """A hash of a split's text, in order. Ids do not count."""
+    state = hashlib.sha256()
+    for document in documents(split):
+        state.update(json.dumps(document.sentences).encode())
+    return state.hexdigest()[:16]
+
+
+def _load_split(path: Path) -> Dataset:
+    with path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    datasets.disable_progress_bars()
+    try:
+        # The Arrow cache is keyed on the file's content, so an edited file is read again.
+        return Dataset.from_generator(
+            _read_rows, FEATURES, gen_kwargs={"path": path}, fingerprint=content
+        )
+    except DatasetGenerationError as error:
+        raise (error.__cause__ or error) from None
+
+
+def _read_rows(path: Path) -> Iterator[dict[str, Any]]:
+    empty = True
+    try:
+        with gzip.open(path, "rb") as lines:
+            for number, line in enumerate(lines, start=1):
+                if line.strip():
+                    empty = False
+                    yield _parse_row(line, f"{path}, line {number}")
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"Cannot unpack {path} ({summarize(error)}): copy it again.") from None
+    if empty:
+        raise UserError(f"{path} holds no document: write one JSON object a line into it.")
+
+
+def _parse_row(line: bytes, place: str) -> dict[str, Any]:
+    try:
+        row = json.loads(line)
+        name, sentences = str(row["id"]), row["sentences"]
+    except (ValueError, KeyError, TypeError):
+        sentences = None
+    if not (sentences and isinstance(sentences, list) and all(type(s) is str for s in sentences)):
+        raise UserError(f'{place} is no document: write it as {{"id": "a", "sentences": ["..."]}}.')
+    return {"id": name, "sentences": sentences}

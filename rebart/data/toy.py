@@ -1,0 +1,37 @@
+"""The built-in corpus of the `smoke` profile: stories filled in from model-written templates.
+
+Each template belongs to one stage of a day, so the order can be learnt from a few hundred stories.
+"""
+
+import random
+
+from rebart.data.documents import Document
+
+SIZES = {"train": 400, "validation": 40, "test": 60, "test-402": 70}
+NAMES = ["Ada", "Bruno", "Chidi", "Dara", "Emil", "Farah", "Goran", "Hana", "Ines", "Jun", "Kofi"]
+THINGS = ["kite", "boat", "lamp", "drum", "stool", "basket", "clock", "ladder", "sled", "flute"]
+COLOURS = ["red", "green", "blue", "yellow", "white", "black", "brown", "grey"]
+STAGES = [
+    ["At dawn {name} wanted a {colour} {thing}.", "{name} woke and planned a {colour} {thing}."],
+    ["{name} bought {colour} wood that morning.", "After breakfast {name} fetched the tools."],
+    ["By noon the {thing} was half built.", "{name} sawed the {thing} until lunch."],
+    ["In the afternoon {name} painted it {colour}.", "{name} polished the {thing} over tea."],
+    ["At night the {colour} {thing} was finished.", "Finally {name} slept beside the {thing}."],
+]
+
+
+def toy_split(corpus: str, split: str) -> list[Document]:
+    """Stories of three to five sentences. Each corpus name draws its own."""
+    rng = random.Random(f"{corpus}/{split}")
+    return [Document(f"toy-{split}-{i}", _story(rng)) for i in range(SIZES[split])]
+
+
+def toy_words() -> str:
+    """Every word that a story can hold."""
+    return " ".join([*NAMES, *THINGS, *COLOURS, *(line for stage in STAGES for line in stage)])
+
+
+def _story(rng: random.Random) -> tuple[str, ...]:
+    slots = {"name": rng.choice(NAMES), "thing": rng.choice(THINGS), "colour": rng.choice(COLOURS)}
+    stages = sorted(rng.sample(range(len(STAGES)), rng.randint(3, len(STAGES))))
+    return tuple(rng.choice(STAGES[stage]).format(**slots) for stage in stages)

@@ -1,0 +1,22 @@
+"""The error that users see."""
+
+from pydantic import ValidationError
+
+
+class UserError(Exception):
+    """Something that the user can put right: one line with the cause, the place and the remedy."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython, and so papermill, shows this in place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+def summarize(error: BaseException) -> str:
+    """A library's error, cut down to fit inside a one-line message."""
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        unknown = first["type"] == "unexpected_keyword_argument"
+        cause = "unknown name" if unknown else first["msg"]
+        return f"{place}: {cause}" if place else cause
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")

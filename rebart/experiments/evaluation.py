@@ -1,0 +1,94 @@
+"""Predicting a split in parts that are saved one by one, so that a stopped evaluation resumes."""
+
+import gzip
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from datasets import Dataset
+from pydantic import BaseModel
+
+from rebart.data.corpora import documents, fingerprint
+from rebart.data.documents import permutation, shuffle
+from rebart.experiments.records import EvaluationReport, Prediction, Provenance, prediction_lines
+from rebart.experiments.runs import Evaluation
+from rebart.files import digest, write_atomically
+from rebart.models.decoding import decode
+from rebart.models.network import ReBart
+from rebart.models.schedule import chunks
+from rebart.progress import progress_bar, say
+
+PART_DOCUMENTS = 512
+
+
+class _Part(BaseModel):
+    predictions: list[Prediction]
+    source_tokens: int
+    seconds: float
+    provenance: Provenance
+
+
+def evaluate(
+    get_model: Callable[[], ReBart],
+    evaluation: Evaluation,
+    split: Dataset,
+    cache: Path,
+    sitting: Provenance,
+) -> tuple[EvaluationReport, bytes]:
+    """The report and the predictions' file. The model is only loaded if a part is left to do."""
+    text = fingerprint(split)
+    folder = cache / f"{evaluation.name}-{digest([evaluation.sample, text, PART_DOCUMENTS])}"
+    rows = sample_rows(len(split), evaluation.sample)
+    paths = {folder / f"{i}.json": part for i, part in enumerate(chunks(rows, PART_DOCUMENTS))}
+    left = {path: part for path, part in paths.items() if not path.exists()}
+    done = len(rows) - sum(map(len, left.values()))
+    if left and done:
+        say(f"Resuming {evaluation.name} after {done} of {len(rows)} documents.")
+    if left:
+        with progress_bar(f"predicting {evaluation.name}", len(rows), "doc", done) as bar:
+            for path, part_rows in left.items():
+                part = _predict(get_model(), split, part_rows, sitting)
+                write_atomically(path, part.model_dump_json().encode())
+                bar.update(len(part_rows))
+
+    parts = [_Part.model_validate_json(path.read_bytes()) for path in paths]
+    lines = prediction_lines(prediction for part in parts for prediction in part.predictions)
+    content = gzip.compress(lines, mtime=0)
+    report = EvaluationReport(
+        settings=evaluation,
+        fingerprint=text,
+        documents=len(rows),
+        source_tokens=sum(part.source_tokens for part in parts),
+        seconds=round(sum(part.seconds for part in parts), 1),
+        sittings=list({repr(part.provenance): part.provenance for part in parts}.values()),
+        checksum=digest(content),
+    )
+    return report, content
+
+
+def sample_rows(size: int, sample: int | None) -> list[int]:
+    """A smaller sample is part of every larger one."""
+    return sorted(permutation(size, "sample")[:sample])
+
+
+def _predict(model: ReBart, split: Dataset, rows: Sequence[int], sitting: Provenance) -> _Part:
+    started = time.monotonic()
+    puzzles = [shuffle(document) for document in documents(split, rows)]
+    sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
+    predictions = [
+        Prediction(
+            id=puzzle.id,
+            gold=list(puzzle.gold),
+            predicted=decoded.free,
+            constrained=decoded.constrained,
+            confidence=round(decoded.confidence, 4),
+            shortened=source.shortened,
+        )
+        for puzzle, source, decoded in zip(puzzles, sources, decode(model, sources), strict=True)
+    ]
+    return _Part(
+        predictions=predictions,
+        source_tokens=sum(len(source.tokens) for source in sources),
+        seconds=time.monotonic() - started,
+        provenance=sitting,
+    )

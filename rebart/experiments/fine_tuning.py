@@ -1,0 +1,94 @@
+"""Carrying out a fine-tuning: train, predict, and put the record together from the cache.
+
+The cache folder is keyed on the training alone. A new evaluation reuses its weights, and a
+record's predictions always come from one set of them.
+"""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+from datasets import Dataset, DatasetDict
+from pydantic import TypeAdapter
+
+from rebart.data.corpora import fingerprint
+from rebart.errors import UserError
+from rebart.experiments.evaluation import evaluate
+from rebart.experiments.provenance import provenance
+from rebart.experiments.records import FineTuningRecord, Provenance, TrainingReport
+from rebart.experiments.runs import METHOD_VERSION, FineTuning
+from rebart.files import digest, write_atomically
+from rebart.models.checkpoints import load_weights, save_weights
+from rebart.models.hardware import Hardware
+from rebart.models.network import ReBart
+from rebart.models.settings import Recipe
+from rebart.models.training import train
+
+_SITTINGS = TypeAdapter(list[Provenance])
+
+
+def fine_tune(
+    run: FineTuning, corpora: Mapping[str, DatasetDict], hardware: Hardware, cache_dir: Path
+) -> tuple[FineTuningRecord, dict[str, bytes]]:
+    """The record, and each evaluation's file of predictions."""
+    for wanted in run.evaluations:
+        if wanted.split not in corpora[wanted.corpus]:
+            raise UserError(
+                f"{run.name} is scored on {wanted.corpus}/{wanted.split}.jsonl.gz: "
+                "add that file to the data folder."
+            )
+    split = corpora[run.corpus]["train"]
+    text = fingerprint(split)
+    settings = TypeAdapter(Recipe).dump_python(run.recipe, exclude_defaults=True)
+    folder = cache_dir / digest([METHOD_VERSION, settings, text])
+    sitting = provenance(hardware.describe())
+    weights, report = folder / "weights.safetensors", folder / "training.json"
+
+    @cache
+    def get_model() -> ReBart:
+        model = ReBart(run.recipe, hardware)
+        if report.exists():
+            load_weights(weights, model)
+        return model
+
+    if not (report.exists() and weights.exists()):
+        report.unlink(missing_ok=True)
+        shutil.rmtree(folder / "predictions", ignore_errors=True)
+        trained = _train(get_model(), run.recipe, split, text, folder / "unfinished", sitting)
+        save_weights(weights, get_model())
+        write_atomically(report, trained.model_dump_json().encode())
+        shutil.rmtree(folder / "unfinished")
+
+    results = {
+        e.name: evaluate(get_model, e, corpora[e.corpus][e.split], folder / "predictions", sitting)
+        for e in run.evaluations
+    }
+    record = FineTuningRecord(
+        name=run.name,
+        corpus=run.corpus,
+        toy=run.toy,
+        recipe=run.recipe,
+        evaluations={name: evaluated for name, (evaluated, _) in results.items()},
+        training=TrainingReport.model_validate_json(report.read_bytes()),
+    )
+    return record, {name: content for name, (_, content) in results.items()}
+
+
+def _train(
+    model: ReBart, recipe: Recipe, split: Dataset, text: str, folder: Path, sitting: Provenance
+) -> TrainingReport:
+    checkpoint, log = folder / "checkpoint.safetensors", folder / "sittings.json"
+    sittings = _SITTINGS.validate_json(log.read_bytes()) if checkpoint.exists() else []
+    if sitting not in sittings:
+        sittings.append(sitting)
+    write_atomically(log, _SITTINGS.dump_json(sittings))
+    history = train(model, split, recipe, checkpoint)
+    return TrainingReport(
+        **asdict(history) | {"seconds": round(history.seconds, 1)},
+        backbone_revision=getattr(model.backbone.config, "_commit_hash", None) or recipe.revision,
+        fingerprint=text,
+        trainable_parameters=sum(weight.numel() for weight in model.trainable().values()),
+        sittings=sittings,
+    )

@@ -1,0 +1,49 @@
+"""The runs that a profile asks for, and their names."""
+
+import re
+from dataclasses import replace
+
+from rebart.data.names import CORPORA
+from rebart.errors import UserError
+from rebart.experiments.profiles import Profile
+from rebart.experiments.runs import Census, Evaluation, FineTuning, Run
+
+# Most earlier systems were scored on a longer version of the NeurIPS test set.
+EXTRA_TEST_SPLITS = {"neurips": ("test-402",)}
+
+
+def census_run(profile: Profile, corpus: str) -> Census:
+    return Census(f"census-{corpus}", corpus, profile.toy)
+
+
+def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
+    if corpus not in profile.recipes:
+        raise UserError(
+            f"Profile {profile.name} does not train on {corpus!r}: choose from "
+            f"{', '.join(profile.recipes)}, or add it to [corpora] in a copy of the profile."
+        )
+    tests = [Evaluation(corpus, split) for split in ("test", *EXTRA_TEST_SPLITS.get(corpus, ()))]
+    evaluations = (Evaluation(corpus, "validation", profile.validation_sample), *tests)
+    name, recipe = f"marker-{corpus}", profile.recipes[corpus]
+    if seed:
+        name, recipe = f"{name}-seed{seed}", replace(recipe, seed=seed)
+    return FineTuning(name, corpus, profile.toy, recipe, evaluations)
+
+
+def plan(profile: Profile, seed: int = 0) -> list[Run]:
+    return [
+        *(census_run(profile, corpus) for corpus in CORPORA),
+        *(marker_run(profile, corpus, seed) for corpus in profile.recipes),
+    ]
+
+
+def find_run(profile: Profile, name: str) -> Run:
+    """A run of the plan. A fine-tuning's name may end in `-seed1`, `-seed2` and so on."""
+    suffix = re.search(r"-seed(\d{1,9})$", name)
+    for run in plan(profile, int(suffix[1]) if suffix else 0):
+        if run.name == name:
+            return run
+    raise UserError(
+        f"Profile {profile.name} has no run {name!r}: "
+        f"`rebart runs --profile {profile.source}` lists them."
+    )

@@ -1,0 +1,57 @@
+"""Profiles: the TOML files beside this one, or a user's own.
+
+`[recipe]` holds the settings of every run, and `[corpora]` names the corpora to train on, each with
+the settings in which it differs.
+"""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, PositiveInt, TypeAdapter, with_config
+
+from rebart.data.names import check_corpus
+from rebart.errors import UserError, summarize
+from rebart.models.settings import Recipe
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    name: str  # of its folder of records
+    source: str  # what loads it again: a built-in name or a path
+    recipes: dict[str, Recipe]
+    description: str = ""
+    toy: bool = False  # the built-in stories take the place of every corpus
+    run_missing: bool = True
+    validation_sample: PositiveInt | None = None
+
+
+def load_profile(name_or_path: str) -> Profile:
+    built_in = name_or_path in BUILT_IN
+    path = BUILT_IN[name_or_path] if built_in else Path(name_or_path).expanduser().absolute()
+    if not (path.suffix == ".toml" and path.is_file()):
+        raise UserError(
+            f"Unknown profile {name_or_path!r}: choose from {', '.join(BUILT_IN)}, "
+            "or give the path of a .toml file."
+        )
+    if not built_in and path.stem in BUILT_IN:
+        raise UserError(f"{path} would share the records of profile {path.stem}: rename the file.")
+    try:
+        fields = _fields(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        origin = {"name": path.stem, "source": name_or_path if built_in else str(path)}
+        return TypeAdapter(Profile).validate_python(fields | origin)
+    except (ValueError, TypeError) as error:
+        raise UserError(
+            f"Profile {path} is not valid ({summarize(error)}): compare it with {BUILT_IN['cpu']}."
+        ) from None
+
+
+def _fields(table: dict[str, Any]) -> dict[str, Any]:
+    shared, corpora = table.pop("recipe", {}), table.pop("corpora", None)
+    if not (corpora and isinstance(corpora, dict)):
+        raise ValueError("it needs a [corpora] table")
+    return table | {"recipes": {check_corpus(name): shared | own for name, own in corpora.items()}}

@@ -1,0 +1,110 @@
+"""The record format: what a run leaves behind. It holds no corpus text and no score."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rebart.experiments.runs import METHOD_VERSION, Census, Evaluation, FineTuning, Run
+from rebart.models.settings import Recipe
+
+FORMAT_VERSION = 1
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True)
+
+
+class Provenance(_Part):
+    """The code and the machine that a piece of work ran on."""
+
+    commit: str | None  # None outside a checkout; ends in "-dirty" if the package was edited
+    date: str
+    versions: dict[str, str]
+    hardware: dict[str, str | int]
+
+
+class Prediction(_Part):
+    """Lists of places in the shuffled input. In `predicted`, -1 is a token that was no number."""
+
+    id: str
+    gold: list[int]
+    predicted: list[int]
+    constrained: list[int]
+    confidence: float
+    shortened: bool
+
+
+class TrainingReport(_Part):
+    backbone_revision: str | None
+    fingerprint: str
+    documents: int
+    source_tokens: int
+    target_tokens: int
+    shortened: int
+    trainable_parameters: int
+    seconds: float
+    sittings: list[Provenance]  # more than one if the work was resumed under other conditions
+    losses: list[float]
+
+
+class EvaluationReport(_Part):
+    settings: Evaluation
+    fingerprint: str
+    documents: int
+    source_tokens: int
+    seconds: float
+    sittings: list[Provenance]
+    checksum: str  # of the predictions' file
+
+
+class SplitCensus(_Part):
+    fingerprint: str
+    sentences_per_document: dict[int, int]  # histograms: how many there are of each length
+    words_per_sentence: dict[int, int]
+
+
+class _Record(_Part):
+    format: int = FORMAT_VERSION
+    method: int = METHOD_VERSION
+    name: str
+    corpus: str
+    toy: bool
+
+
+class FineTuningRecord(_Record):
+    kind: Literal["fine-tuning"] = "fine-tuning"
+    recipe: Recipe
+    evaluations: dict[str, EvaluationReport]
+    training: TrainingReport
+
+    @property
+    def seconds(self) -> float:
+        return self.training.seconds + sum(part.seconds for part in self.evaluations.values())
+
+
+class CensusRecord(_Record):
+    kind: Literal["census"] = "census"
+    seconds: float
+    provenance: Provenance
+    splits: dict[str, SplitCensus]
+
+
+Record = Annotated[FineTuningRecord | CensusRecord, Field(discriminator="kind")]
+
+
+def differences(record: Record, run: Run) -> list[str]:
+    """What keeps `record` from standing for `run`. It matches if there is nothing."""
+    wanted = {"method": METHOD_VERSION, "corpus": run.corpus, "toy": run.toy}
+    found = [name for name, value in wanted.items() if getattr(record, name) != value]
+    if isinstance(run, Census) and isinstance(record, CensusRecord):
+        return found
+    if isinstance(run, FineTuning) and isinstance(record, FineTuningRecord):
+        found += [k for k, value in vars(run.recipe).items() if getattr(record.recipe, k) != value]
+        done = [report.settings for report in record.evaluations.values()]
+        return found + [f"evaluation {e.name}" for e in run.evaluations if e not in done]
+    return ["kind"]
+
+
+def prediction_lines(predictions: Iterable[Prediction]) -> bytes:
+    return "".join(prediction.model_dump_json() + "\n" for prediction in predictions).encode()

@@ -1,0 +1,45 @@
+"""A run: a frozen value that says what is computed, and from what."""
+
+from dataclasses import dataclass
+
+from pydantic import ConfigDict, PositiveInt, with_config
+
+from rebart.models.settings import Recipe
+
+# Raise this when the same settings stop meaning the same experiment: no record matches after it.
+METHOD_VERSION = 1
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Evaluation:
+    corpus: str
+    split: str = "test"
+    sample: PositiveInt | None = None  # so many documents, the same for every model; None is all
+
+    @property
+    def name(self) -> str:
+        return self.corpus if self.split == "test" else f"{self.corpus}.{self.split}"
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """Train on one corpus, then predict."""
+
+    name: str
+    corpus: str
+    toy: bool
+    recipe: Recipe
+    evaluations: tuple[Evaluation, ...]
+
+
+@dataclass(frozen=True)
+class Census:
+    """Count a corpus's documents, sentences and words."""
+
+    name: str
+    corpus: str
+    toy: bool
+
+
+Run = FineTuning | Census

@@ -1,0 +1,124 @@
+"""One profile's folder of records: reading them with care, and writing them atomically."""
+
+import gzip
+import os
+import shlex
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+
+from rebart.errors import UserError, summarize
+from rebart.experiments.profiles import Profile
+from rebart.experiments.records import (
+    FORMAT_VERSION,
+    FineTuningRecord,
+    Prediction,
+    Record,
+    differences,
+)
+from rebart.experiments.runs import Run
+from rebart.files import atomic_folder, current_folder, digest, write_atomically
+from rebart.resources import is_installed, project_root
+
+_RECORD: TypeAdapter[Record] = TypeAdapter(Record)
+
+
+class DamagedRecord(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class Store:
+    """`results_dir` defaults to a checkout's `results/`.
+
+    An installed copy writes to `./results`, and falls back on the records that came in the wheel.
+    """
+
+    profile: Profile
+    results_dir: Path | None = None
+
+    @property
+    def root(self) -> Path:
+        return self.results_dir or (Path.cwd() if is_installed() else project_root()) / "results"
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.profile.name
+
+    @property
+    def cache(self) -> Path:
+        """Where weights, checkpoints and half-done evaluations are kept."""
+        return Path(os.environ.get("REBART_CACHE") or self.root / ".cache") / self.profile.name
+
+    def command(self, name: str) -> str:
+        """The command that carries out a run into this store."""
+        words = ["rebart", "run", name, "--profile", self.profile.source]
+        return shlex.join([*words, "--results", str(self.root)] if self.results_dir else words)
+
+    def locate(self, name: str) -> Path:
+        own = current_folder(self.folder / name)
+        shipped = project_root() / "results" / self.profile.name / name
+        return shipped if not (self.results_dir or own.exists()) and shipped.exists() else own
+
+    def read(self, name: str) -> Record | None:
+        """The record of that name, if there is one. Its predictions' checksums are verified."""
+        path = self.locate(name) / "record.json"
+        if not path.parent.exists():
+            return None
+        try:
+            content = path.read_bytes()
+            _check_format(from_json(content), path)
+            record = _RECORD.validate_json(content)
+        except (OSError, ValueError) as error:
+            raise self._damaged(name, path, summarize(error)) from None
+        if isinstance(record, FineTuningRecord):
+            for evaluation, report in record.evaluations.items():
+                path = self.locate(name) / _predictions_file(evaluation)
+                if not path.is_file() or digest(path.read_bytes()) != report.checksum:
+                    raise self._damaged(name, path, "missing, or not the file that the run wrote")
+        return record
+
+    def matching(self, run: Run) -> Record | None:
+        record = self.read(run.name)
+        return record if record and not differences(record, run) else None
+
+    def predictions(self, name: str, evaluation: str) -> list[Prediction]:
+        path = self.locate(name) / _predictions_file(evaluation)
+        try:
+            lines = gzip.decompress(path.read_bytes()).splitlines()
+            return [Prediction.model_validate_json(line) for line in lines]
+        except (OSError, EOFError, ValueError, zlib.error) as error:
+            raise self._damaged(name, path, summarize(error)) from None
+
+    def write(self, record: Record, predictions: dict[str, bytes]) -> None:
+        """Call this under the run's lock. The old record stays until the new one is whole."""
+        with atomic_folder(self.folder / record.name) as folder:
+            for evaluation, content in predictions.items():
+                write_atomically(folder / _predictions_file(evaluation), content)
+            write_atomically(folder / "record.json", _RECORD.dump_json(record, indent=1) + b"\n")
+
+    def lock(self, name: str) -> FileLock:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / f".{name}.lock")
+
+    def _damaged(self, name: str, path: Path, cause: str) -> DamagedRecord:
+        return DamagedRecord(
+            f"{path} is damaged ({cause}): restore it, or redo it with "
+            f"`{self.command(name)} --redo`."
+        )
+
+
+def _predictions_file(evaluation: str) -> Path:
+    return Path("predictions") / f"{evaluation}.jsonl.gz"
+
+
+def _check_format(content: object, path: Path) -> None:
+    version = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise ValueError("no format version")
+    if version > FORMAT_VERSION:
+        raise UserError(f"{path} has format {version}, newer than this rebart's: upgrade rebart.")

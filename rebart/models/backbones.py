@@ -1,0 +1,80 @@
+"""Loading a pretrained BART or T5, or making a tiny untrained one that needs no download."""
+
+from typing import Any
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
+
+from rebart.data.toy import toy_words
+from rebart.errors import UserError, summarize
+from rebart.models.formats import MARKERS
+from rebart.models.settings import Recipe
+
+TINY = {
+    "tiny-bart": {
+        "model_type": "bart",
+        "d_model": 64,
+        "init_std": 0.08,
+        **{f"{side}_layers": 2 for side in ("encoder", "decoder")},
+        **{f"{side}_attention_heads": 4 for side in ("encoder", "decoder")},
+        **{f"{side}_ffn_dim": 128 for side in ("encoder", "decoder")},
+    },
+    "tiny-t5": {
+        "model_type": "t5",
+        "d_model": 64,
+        "d_kv": 16,
+        "d_ff": 128,
+        "num_layers": 2,
+        "num_heads": 4,
+        "decoder_start_token_id": 1,
+    },
+}
+DROPOUTS = {
+    "bart": ("dropout", "attention_dropout", "activation_dropout"),
+    "t5": ("dropout_rate",),
+}
+
+
+def load_backbone(recipe: Recipe, dtype: torch.dtype, attention: str | None) -> tuple[Any, Any]:
+    """The network and its tokenizer."""
+    transformers.logging.set_verbosity_error()  # the unused classifier of -mnli is no news
+    transformers.logging.disable_progress_bar()
+    options = {"dtype": dtype, "attn_implementation": attention}
+    if recipe.backbone in TINY:
+        tokenizer = _tiny_tokenizer()
+        config = AutoConfig.for_model(**TINY[recipe.backbone], vocab_size=len(tokenizer))
+        return AutoModelForSeq2SeqLM.from_config(_configure(config, recipe), **options), tokenizer
+    name, revision = recipe.backbone, recipe.revision
+    try:
+        config = _configure(AutoConfig.from_pretrained(name, revision=revision), recipe)
+        network = AutoModelForSeq2SeqLM.from_pretrained(
+            name, revision=revision, config=config, weights_only=True, **options
+        )
+        return network, AutoTokenizer.from_pretrained(name, revision=revision)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"Cannot load the backbone {name!r} ({summarize(error)}). Check the name and the "
+            "network, or set `backbone` in the profile to a folder that holds the model."
+        ) from None
+
+
+def _configure(config: Any, recipe: Recipe) -> Any:
+    if config.model_type not in DROPOUTS:
+        raise UserError(f"{recipe.backbone!r} is a {config.model_type} model: use a BART or a T5.")
+    main, *others = DROPOUTS[config.model_type]
+    setattr(config, main, recipe.dropout)
+    for name in others:
+        setattr(config, name, min(getattr(config, name), recipe.dropout))
+    return config
+
+
+def _tiny_tokenizer() -> Any:
+    splitter = pre_tokenizers.Whitespace()
+    words = sorted({word for word, _ in splitter.pre_tokenize_str(toy_words())})
+    special = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+    entries = [*special.values(), *map(str, range(MARKERS)), *words]
+    core = Tokenizer(models.WordLevel({entry: i for i, entry in enumerate(entries)}, "<unk>"))
+    core.pre_tokenizer = splitter
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, **special)

@@ -1,0 +1,44 @@
+"""Everything that decides what a model learns.
+
+Records are matched on these values. A new field needs a default that means what was done before.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, with_config
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Precision = Literal["auto", "fp32", "bf16", "int8"]
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The defaults are the paper's."""
+
+    backbone: str
+    revision: str | None = None
+    lora_rank: PositiveInt | None = None  # None trains all weights
+    marker_start: Literal["normal", "numbers"] = "normal"
+    dropout: Share = 0.1
+
+    max_source_tokens: PositiveInt = 1024
+    max_sentence_tokens: PositiveInt | None = None
+    targets: Literal["true", "shuffled"] = "true"
+
+    epochs: PositiveInt = 1
+    documents: PositiveInt | None = None  # a budget that takes the place of `epochs`
+    reshuffle: bool = False  # a new shuffle of each document in each epoch
+    batch_size: PositiveInt = 4
+    accumulation: PositiveInt = 8
+    group_by_length: bool = False
+
+    learning_rate: PositiveFloat = 5e-6
+    marker_learning_rate: PositiveFloat | None = None  # None uses `learning_rate`
+    warmup: Share = 0.0
+    max_gradient_norm: PositiveFloat = 1.0
+    seed: NonNegativeInt = 0
+
+    def documents_seen(self, corpus_size: int) -> int:
+        return self.documents or self.epochs * corpus_size

@@ -1,0 +1,1 @@
+"""Tables, figures, and the book that they go into."""

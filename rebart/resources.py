@@ -1,0 +1,16 @@
+"""Where the notebooks, the book's sources and the committed records are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+_BUNDLE = _PACKAGE / "_bundle"
+
+
+def is_installed() -> bool:
+    """Whether this is a wheel's copy, which is never written to, and not a checkout."""
+    return _BUNDLE.is_dir()
+
+
+def project_root() -> Path:
+    """The folder that holds `notebooks/`, `book/` and `results/`."""
+    return _BUNDLE if is_installed() else _PACKAGE.parent
