@@ -1,7 +1,5 @@
 """The error that users see."""
 
-from pydantic import ValidationError
-
 
 class UserError(Exception):
     """Something that the user can put right: one line with the cause, the place and the remedy."""
@@ -13,6 +11,8 @@ class UserError(Exception):
 
 def summarize(error: BaseException) -> str:
     """A library's error, cut down to fit inside a one-line message."""
+    from pydantic import ValidationError  # not at the top: `import rebart` stays quick
+
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

@@ -1,5 +1,6 @@
 """Progress bars and messages. They go to standard error; standard output is for results."""
 
+import os
 import sys
 from typing import Any
 
@@ -7,10 +8,16 @@ from tqdm import tqdm
 
 
 def progress_bar(label: str, total: int, unit: str, done: int = 0) -> Any:
-    # A log file or a notebook gets a line now and then, not ten a second.
-    interval = 0.2 if sys.stderr.isatty() else 20
-    return tqdm(desc=label, total=total, initial=done, unit=unit, mininterval=interval, smoothing=0)
+    # A log file or a notebook gets a line now and then, not five a second.
+    pace = {"mininterval": 0.2 if sys.stderr.isatty() else 20, "smoothing": 0}
+    return tqdm(desc=label, total=total, initial=done, unit=unit, disable=_is_follower(), **pace)
 
 
 def say(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    if not _is_follower():
+        tqdm.write(message, file=sys.stderr)
+
+
+def _is_follower() -> bool:
+    """Of several processes on one run, the first speaks for all."""
+    return os.environ.get("RANK", "0") != "0"

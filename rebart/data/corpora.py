@@ -49,10 +49,7 @@ def load_toy_corpus(name: str) -> DatasetDict:
 
 def documents(split: Dataset, rows: Iterable[int] | None = None) -> Iterator[Document]:
     """The documents of a split: all of them, or those in `rows`."""
-    if rows is None:
-        batches = split.iter(batch_size=1000)
-    else:
-        batches = [split[list(rows)]]
+    batches = split.iter(batch_size=1000) if rows is None else [split[list(rows)]]
     for batch in batches:
         for name, sentences in zip(batch["id"], batch["sentences"], strict=True):
             yield Document(name, tuple(sentences))

@@ -16,6 +16,7 @@ from rebart.files import digest, write_atomically
 from rebart.models.decoding import decode
 from rebart.models.network import ReBart
 from rebart.models.schedule import chunks
+from rebart.models.team import Team
 from rebart.progress import progress_bar, say
 
 PART_DOCUMENTS = 512
@@ -34,22 +35,25 @@ def evaluate(
     split: Dataset,
     cache: Path,
     sitting: Provenance,
+    team: Team,
 ) -> tuple[EvaluationReport, bytes]:
     """The report and the predictions' file. The model is only loaded if a part is left to do."""
     text = fingerprint(split)
     folder = cache / f"{evaluation.name}-{digest([evaluation.sample, text, PART_DOCUMENTS])}"
     rows = sample_rows(len(split), evaluation.sample)
     paths = {folder / f"{i}.json": part for i, part in enumerate(chunks(rows, PART_DOCUMENTS))}
-    left = {path: part for path, part in paths.items() if not path.exists()}
-    done = len(rows) - sum(map(len, left.values()))
+    left = team.agree([path for path in paths if not path.exists()])
+    done = len(rows) - sum(len(paths[path]) for path in left)
     if left and done:
         say(f"Resuming {evaluation.name} after {done} of {len(rows)} documents.")
     if left:
         with progress_bar(f"predicting {evaluation.name}", len(rows), "doc", done) as bar:
-            for path, part_rows in left.items():
-                part = _predict(get_model(), split, part_rows, sitting)
-                write_atomically(path, part.model_dump_json().encode())
-                bar.update(len(part_rows))
+            for turn in chunks(left, team.size):
+                for path in turn[team.rank : team.rank + 1]:
+                    part = _predict(get_model(), split, paths[path], sitting)
+                    write_atomically(path, part.model_dump_json().encode())
+                bar.update(sum(len(paths[path]) for path in turn))
+        team.wait()
 
     parts = [_Part.model_validate_json(path.read_bytes()) for path in paths]
     lines = prediction_lines(prediction for part in parts for prediction in part.predictions)

@@ -1,15 +1,30 @@
 """Carrying out a run under its lock. torch and the corpora are only imported once one starts."""
 
+import re
 import shutil
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
+from rebart.errors import UserError
+from rebart.experiments.costs import estimated_cost
+from rebart.experiments.faults import explained_faults
+from rebart.experiments.records import Record, differences, fingerprints
 from rebart.experiments.runs import Census, Run
 from rebart.experiments.store import Store
+from rebart.files import write_atomically
 from rebart.models.settings import Precision
+from rebart.models.team import Team, join_team
 from rebart.progress import say
+
+if TYPE_CHECKING:
+    from datasets import DatasetDict
+
+RECORDED = "recorded"  # a file that marks a run's cache as finished work
+DEVICES = r"auto|cpu|cuda(:(0|[1-9]\d?))?"
 
 
 @dataclass(frozen=True)
@@ -19,48 +34,100 @@ class Machine:
     data_dir: Path | None = None
     device: str = "auto"
     precision: Precision = "auto"
+    gradient_checkpointing: bool = False
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.device, str) and re.fullmatch(DEVICES, self.device)):
+            raise UserError(f"Unknown device {self.device!r}: use auto, cpu, cuda or cuda:N.")
+
+
+def require(run: Run, store: Store, machine: Machine, run_missing: bool | None = None) -> Record:
+    """The record of `run`, which is carried out first if it is missing and that is allowed."""
+    if record := store.matching(run):
+        return record
+    if store.profile.run_missing if run_missing is None else run_missing:
+        carry_out(run, store, machine)
+        return require(run, store, machine, run_missing=False)
+    other = store.read(run.name)
+    state = f"differs in {', '.join(differences(other, run))}" if other else "is missing"
+    raise UserError(
+        f"The record of {run.name} in {store.folder} {state}: make it with "
+        f"`{store.command(run.name)}` ({estimated_cost(run, store)}), or set run_missing."
+    )
 
 
 def carry_out(
     run: Run, store: Store, machine: Machine, *, redo: bool = False, wait: bool = True
 ) -> None:
     """Leave a record of `run`, unless there is one or, without `wait`, another process is at it."""
-    if not redo and store.matching(run):
+    team = join_team(machine.device)
+    with explained_faults(run.name, store), ExitStack() as held:
+        if team.agree(team.leads and _claim(run, store, machine, held, redo, wait)):
+            record, predictions = _compute(run, store, machine, team)
+            if team.leads:
+                store.write(record, predictions)
+                write_atomically(store.cache / run.name / RECORDED, b"")
+                say(f"{run.name}: recorded.")
+
+
+def _claim(
+    run: Run, store: Store, machine: Machine, held: ExitStack, redo: bool, wait: bool
+) -> bool:
+    """Take the run's lock into `held`, and say whether there is work to do under it."""
+    if not redo and (record := store.matching(run)):
         say(f"{run.name}: already done.")
-        return
+        _warn_of_other_text(record, machine)
+        return False
     lock = store.lock(run.name)
     try:
-        lock.acquire(blocking=False)
+        held.enter_context(lock.acquire(blocking=False))
     except Timeout:
         say(f"{run.name}: another process is carrying it out; {'waiting' if wait else 'skipped'}.")
         if not wait:
-            return
-        lock.acquire()
-    try:
-        if redo:
-            shutil.rmtree(store.cache / run.name, ignore_errors=True)
-        if redo or not store.matching(run):
-            say(f"{run.name}: starting.")
-            _compute(run, store, machine)
-            say(f"{run.name}: recorded.")
-    finally:
-        lock.release()
+            return False
+        held.enter_context(lock)
+    if not redo and store.matching(run):
+        return False
+    # Only finished work is thrown away, so a redo that was stopped resumes like any other run.
+    recorded = store.cache / run.name / RECORDED
+    if redo and recorded.exists():
+        shutil.rmtree(recorded.parent)
+    recorded.unlink(missing_ok=True)
+    return True
 
 
-def _compute(run: Run, store: Store, machine: Machine) -> None:
+def _compute(
+    run: Run, store: Store, machine: Machine, team: Team
+) -> tuple[Record, dict[str, bytes]]:
     from rebart.data.corpora import load_corpus, load_toy_corpus
 
-    names = {run.corpus} | {e.corpus for e in (() if isinstance(run, Census) else run.evaluations)}
-    corpora = {
-        n: load_toy_corpus(n) if run.toy else load_corpus(n, machine.data_dir) for n in names
-    }
+    def load(name: str) -> "DatasetDict":
+        return load_toy_corpus(name) if run.toy else load_corpus(name, machine.data_dir)
+
     if isinstance(run, Census):
         from rebart.experiments.census import take_census
 
-        store.write(take_census(run, corpora[run.corpus]), {})
-    else:
-        from rebart.experiments.fine_tuning import fine_tune
-        from rebart.models.hardware import choose_hardware
+        return take_census(run, load(run.corpus)), {}
 
-        hardware = choose_hardware(machine.device, machine.precision)
-        store.write(*fine_tune(run, corpora, hardware, store.cache / run.name))
+    corpora = {name: load(name) for name in {run.corpus, *(e.corpus for e in run.evaluations)}}
+    say(f"{run.name}: starting.")
+
+    from rebart.experiments.fine_tuning import fine_tune
+    from rebart.models.hardware import choose_hardware
+
+    hardware = choose_hardware(
+        machine.device, machine.precision, team, machine.gradient_checkpointing
+    )
+    return fine_tune(run, corpora, hardware, store.cache / run.name)
+
+
+def _warn_of_other_text(record: Record, machine: Machine) -> None:
+    """Another version of a corpus is worth a word, but is no reason to train again."""
+    if record.toy:
+        return
+    from rebart.data.corpora import fingerprint, load_corpus
+
+    for (name, split), recorded in fingerprints(record).items():
+        with suppress(UserError, KeyError):  # a record needs no corpus
+            if fingerprint(load_corpus(name, machine.data_dir)[split]) != recorded:
+                say(f"Warning: {record.name} used another {name}/{split}; --redo would use yours.")

@@ -20,6 +20,7 @@ from rebart.experiments.provenance import provenance
 from rebart.experiments.records import FineTuningRecord, Provenance, TrainingReport
 from rebart.experiments.runs import METHOD_VERSION, FineTuning
 from rebart.files import digest, write_atomically
+from rebart.models.backbones import resolved_revision
 from rebart.models.checkpoints import load_weights, save_weights
 from rebart.models.hardware import Hardware
 from rebart.models.network import ReBart
@@ -45,24 +46,30 @@ def fine_tune(
     folder = cache_dir / digest([METHOD_VERSION, settings, text])
     sitting = provenance(hardware.describe())
     weights, report = folder / "weights.safetensors", folder / "training.json"
+    parts = folder / "predictions"
+    team = hardware.team
+    trained_before = team.agree(report.exists() and weights.exists())
 
     @cache
     def get_model() -> ReBart:
         model = ReBart(run.recipe, hardware)
-        if report.exists():
+        if trained_before:
             load_weights(weights, model)
         return model
 
-    if not (report.exists() and weights.exists()):
-        report.unlink(missing_ok=True)
-        shutil.rmtree(folder / "predictions", ignore_errors=True)
+    if not trained_before:
+        if team.leads:
+            report.unlink(missing_ok=True)
+            shutil.rmtree(parts, ignore_errors=True)
         trained = _train(get_model(), run.recipe, split, text, folder / "unfinished", sitting)
-        save_weights(weights, get_model())
-        write_atomically(report, trained.model_dump_json().encode())
-        shutil.rmtree(folder / "unfinished")
+        if team.leads:
+            save_weights(weights, get_model())
+            write_atomically(report, trained.model_dump_json().encode())
+            shutil.rmtree(folder / "unfinished")
+        team.wait()
 
     results = {
-        e.name: evaluate(get_model, e, corpora[e.corpus][e.split], folder / "predictions", sitting)
+        e.name: evaluate(get_model, e, corpora[e.corpus][e.split], parts, sitting, team)
         for e in run.evaluations
     }
     record = FineTuningRecord(
@@ -83,11 +90,13 @@ def _train(
     sittings = _SITTINGS.validate_json(log.read_bytes()) if checkpoint.exists() else []
     if sitting not in sittings:
         sittings.append(sitting)
-    write_atomically(log, _SITTINGS.dump_json(sittings))
+    if model.hardware.team.leads:
+        write_atomically(log, _SITTINGS.dump_json(sittings))
     history = train(model, split, recipe, checkpoint)
+    history.seconds = round(history.seconds, 1)
     return TrainingReport(
-        **asdict(history) | {"seconds": round(history.seconds, 1)},
-        backbone_revision=getattr(model.backbone.config, "_commit_hash", None) or recipe.revision,
+        **asdict(history),
+        backbone_revision=resolved_revision(recipe),
         fingerprint=text,
         trainable_parameters=sum(weight.numel() for weight in model.trainable().values()),
         sittings=sittings,

@@ -63,6 +63,10 @@ class SplitCensus(_Part):
     sentences_per_document: dict[int, int]  # histograms: how many there are of each length
     words_per_sentence: dict[int, int]
 
+    @property
+    def documents(self) -> int:
+        return sum(self.sentences_per_document.values())
+
 
 class _Record(_Part):
     format: int = FORMAT_VERSION
@@ -104,6 +108,15 @@ def differences(record: Record, run: Run) -> list[str]:
         done = [report.settings for report in record.evaluations.values()]
         return found + [f"evaluation {e.name}" for e in run.evaluations if e not in done]
     return ["kind"]
+
+
+def fingerprints(record: Record) -> dict[tuple[str, str], str]:
+    """The fingerprint of each corpus and split that went into a record."""
+    if isinstance(record, CensusRecord):
+        return {(record.corpus, name): split.fingerprint for name, split in record.splits.items()}
+    reports = record.evaluations.values()
+    tested = {(r.settings.corpus, r.settings.split): r.fingerprint for r in reports}
+    return {(record.corpus, "train"): record.training.fingerprint} | tested
 
 
 def prediction_lines(predictions: Iterable[Prediction]) -> bytes:

@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
@@ -101,7 +101,7 @@ class Store:
                 write_atomically(folder / _predictions_file(evaluation), content)
             write_atomically(folder / "record.json", _RECORD.dump_json(record, indent=1) + b"\n")
 
-    def lock(self, name: str) -> FileLock:
+    def lock(self, name: str) -> BaseFileLock:
         self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / f".{name}.lock")
 

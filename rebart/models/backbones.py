@@ -1,9 +1,13 @@
 """Loading a pretrained BART or T5, or making a tiny untrained one that needs no download."""
 
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import try_to_load_from_cache
+from safetensors import SafetensorError
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -12,11 +16,11 @@ from rebart.errors import UserError, summarize
 from rebart.models.formats import MARKERS
 from rebart.models.settings import Recipe
 
-TINY = {
+TINY: dict[str, dict[str, Any]] = {
     "tiny-bart": {
         "model_type": "bart",
         "d_model": 64,
-        "init_std": 0.08,
+        "init_std": 0.15,  # with the usual 0.02, attention stays uniform for thousands of steps
         **{f"{side}_layers": 2 for side in ("encoder", "decoder")},
         **{f"{side}_attention_heads": 4 for side in ("encoder", "decoder")},
         **{f"{side}_ffn_dim": 128 for side in ("encoder", "decoder")},
@@ -41,23 +45,32 @@ def load_backbone(recipe: Recipe, dtype: torch.dtype, attention: str | None) -> 
     """The network and its tokenizer."""
     transformers.logging.set_verbosity_error()  # the unused classifier of -mnli is no news
     transformers.logging.disable_progress_bar()
-    options = {"dtype": dtype, "attn_implementation": attention}
+    options: dict[str, Any] = {"dtype": dtype, "attn_implementation": attention}
     if recipe.backbone in TINY:
         tokenizer = _tiny_tokenizer()
         config = AutoConfig.for_model(**TINY[recipe.backbone], vocab_size=len(tokenizer))
         return AutoModelForSeq2SeqLM.from_config(_configure(config, recipe), **options), tokenizer
-    name, revision = recipe.backbone, recipe.revision
+    name = recipe.backbone
+    origin: dict[str, Any] = {"revision": recipe.revision, "trust_remote_code": False}
     try:
-        config = _configure(AutoConfig.from_pretrained(name, revision=revision), recipe)
+        config = _configure(AutoConfig.from_pretrained(name, **origin), recipe)
         network = AutoModelForSeq2SeqLM.from_pretrained(
-            name, revision=revision, config=config, weights_only=True, **options
+            name, config=config, weights_only=True, **origin, **options
         )
-        return network, AutoTokenizer.from_pretrained(name, revision=revision)
-    except (OSError, ValueError) as error:
+        return network, AutoTokenizer.from_pretrained(name, **origin)
+    except (OSError, ValueError, UnpicklingError, SafetensorError) as error:
         raise UserError(
             f"Cannot load the backbone {name!r} ({summarize(error)}). Check the name and the "
             "network, or set `backbone` in the profile to a folder that holds the model."
         ) from None
+
+
+def resolved_revision(recipe: Recipe) -> str | None:
+    """The commit of a backbone that has been loaded from the hub; None for any other."""
+    if recipe.backbone in TINY or Path(recipe.backbone).is_dir():
+        return None
+    config = try_to_load_from_cache(recipe.backbone, "config.json", revision=recipe.revision)
+    return Path(config).parent.name if isinstance(config, str) else recipe.revision
 
 
 def _configure(config: Any, recipe: Recipe) -> Any:

@@ -4,11 +4,14 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 from torch.optim import Optimizer
 
+from rebart.errors import UserError, summarize
 from rebart.files import atomic_file
+from rebart.models.formats import Example
 from rebart.models.network import ReBart
 
 
@@ -23,6 +26,13 @@ class History:
     shortened: int = 0
     seconds: float = 0.0
 
+    def add_step(self, examples: list[Example], loss: float) -> None:
+        self.losses.append(round(loss, 4))
+        self.documents += len(examples)
+        self.source_tokens += sum(len(source.tokens) for source, _ in examples)
+        self.target_tokens += sum(len(target) for _, target in examples)
+        self.shortened += sum(source.shortened for source, _ in examples)
+
 
 def save_checkpoint(path: Path, model: ReBart, optimizer: Optimizer, history: History) -> None:
     tensors = {}
@@ -34,8 +44,7 @@ def save_checkpoint(path: Path, model: ReBart, optimizer: Optimizer, history: Hi
 
 
 def load_checkpoint(path: Path, model: ReBart, optimizer: Optimizer) -> History:
-    tensors, weights = load_file(path), model.trainable()
-    model.load_trainable(tensors)
+    tensors, weights = load_weights(path, model), model.trainable()
     for key, tensor in tensors.items():
         name, _, part = key.partition("/")
         if part:
@@ -49,5 +58,14 @@ def save_weights(path: Path, model: ReBart) -> None:
         save_file({name: weight.data for name, weight in model.trainable().items()}, scratch)
 
 
-def load_weights(path: Path, model: ReBart) -> None:
-    model.load_trainable(load_file(path))
+def load_weights(path: Path, model: ReBart) -> dict[str, Tensor]:
+    """Put the file's weights into `model`. Returns all that the file holds."""
+    try:
+        tensors = load_file(path)
+        for name, weight in model.trainable().items():
+            weight.data.copy_(tensors[name])
+    except (SafetensorError, KeyError) as error:
+        raise UserError(
+            f"{path} is damaged ({summarize(error)}): delete it, and the run trains afresh."
+        ) from None
+    return tensors

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from rebart.data.documents import Puzzle
 from rebart.errors import UserError
 
 MARKERS = 101  # <S0> to <S100>, the range of the paper's random-marker ablation
@@ -22,6 +23,9 @@ class Source:
     tokens: list[int]
     sentences: int
     shortened: bool
+
+
+Example = tuple[Source, list[int]]
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class MarkerFormat:
         first_marker = self.vocabulary_size
         head, tail = [*self.opening, first_marker + MARKERS], [first_marker + MARKERS + 1, self.end]
         room = self.max_source_tokens - len(head) - len(tail) - len(sentences)
-        if len(sentences) > min(len(self.numbers), room):
+        if len(sentences) > min(len(self.numbers), room):  # each needs a marker and a token
             raise UserError(
                 f"A document of {len(sentences)} sentences does not fit {len(self.numbers)} "
                 f"markers and {self.max_source_tokens} tokens: split it, or leave it out."
@@ -77,6 +81,9 @@ class MarkerFormat:
 
     def target(self, order: Sequence[int]) -> list[int]:
         return [*(self.numbers[place] for place in order), self.end]
+
+    def example(self, puzzle: Puzzle) -> Example:
+        return self.source(puzzle.sentences), self.target(puzzle.gold)
 
     def places(self, tokens: Sequence[int]) -> list[int]:
         """Read generated tokens up to the end token."""
@@ -91,6 +98,12 @@ class MarkerFormat:
 
     def _last_piece(self, word: str) -> int:
         return self._pieces([word])[0][-1]
+
+
+def marked(sentences: Sequence[str]) -> list[str]:
+    """The pieces that `MarkerFormat.source` encodes, for people to read."""
+    body = (piece for i, sentence in enumerate(sentences) for piece in (ADDED_TOKENS[i], sentence))
+    return [ADDED_TOKENS[MARKERS], *body, ADDED_TOKENS[MARKERS + 1]]
 
 
 def longest_that_fits(lengths: Sequence[int], room: int) -> int:

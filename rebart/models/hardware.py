@@ -8,12 +8,15 @@ import torch
 
 from rebart.errors import UserError
 from rebart.models.settings import Precision
+from rebart.models.team import Team
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     precision: Precision
+    team: Team
+    gradient_checkpointing: bool
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
@@ -25,13 +28,22 @@ class Hardware:
             "device": torch.cuda.get_device_name(self.device) if on_gpu else str(processor),
             "instructions": torch.backends.cpu.get_cpu_capability(),
             "threads": torch.get_num_threads(),
+            "processes": self.team.size,
             "precision": self.precision,
         }
 
 
-def choose_hardware(device: str = "auto", precision: Precision = "auto") -> Hardware:
+def choose_hardware(
+    device: str = "auto",
+    precision: Precision = "auto",
+    team: Team | None = None,
+    gradient_checkpointing: bool = False,
+) -> Hardware:
     """CUDA when there is one, and bf16 where the device computes in it natively."""
-    if device == "auto":
+    team = team or Team()
+    if team.accelerator:
+        device = team.accelerator.device.type  # the launcher has given each process its own GPU
+    elif device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     chosen = torch.device(device)
     if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
@@ -43,12 +55,12 @@ def choose_hardware(device: str = "auto", precision: Precision = "auto") -> Hard
         raise UserError("Precision int8 needs an x86 processor as the device: use precision auto.")
     if chosen.type == "cpu":
         _keep_freed_memory()
-    return Hardware(chosen, precision)
+    return Hardware(chosen, precision, team, gradient_checkpointing)
 
 
 def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
 

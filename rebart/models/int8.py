@@ -45,8 +45,8 @@ class Int8Product:
             *(1.0, 0, torch.float32, "none", [], ""),
         )
         product.mul_(step).addmm_(
-            torch.cat([low, torch.ones_like(low), rows[:, outliers]], dim=1),
-            torch.cat([self.offsets, self.weight.T[outliers]]),
+            torch.cat([low, torch.ones_like(low), rows.index_select(1, outliers)], dim=1),
+            torch.cat([self.offsets, self.weight.index_select(1, outliers).T]),
         )
         return product.view(*x.shape[:-1], -1)
 
@@ -64,7 +64,7 @@ class Int8Linear(nn.Linear):
         return Int8Product(self.weight.T)
 
     def forward(self, input: Tensor) -> Tensor:
-        output: Tensor = _StraightThrough.apply(input, self)  # type: ignore[no-untyped-call]
+        output: Tensor = _StraightThrough.apply(input, self)
         return output
 
 

@@ -49,6 +49,8 @@ class ReBart(nn.Module):
             nn.init.normal_(self.markers, std=MARKER_DEVIATION)
         if recipe.lora_rank:
             _add_lora(self.backbone, recipe.lora_rank, int8=hardware.precision == "int8")
+        if hardware.gradient_checkpointing:
+            self.backbone.activation_checkpointing_enable({"use_reentrant": False})
         self.to(hardware.device)
 
     def forward(self, sources: Sequence[Source], targets: Sequence[list[int]]) -> Tensor:
@@ -92,10 +94,6 @@ class ReBart(nn.Module):
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
-
-    def load_trainable(self, saved: dict[str, Tensor]) -> None:
-        for name, weight in self.trainable().items():
-            weight.data.copy_(saved[name])
 
 
 def _add_lora(backbone: Any, rank: int, int8: bool) -> None:

@@ -1,19 +1,26 @@
-"""Fine-tuning: AdamW, linear decay, clipping, and a checkpoint every few minutes."""
+"""Fine-tuning: AdamW, linear decay, clipping, and a checkpoint every few minutes.
+
+Several processes split each step's documents between them, so the global batch, and with it the
+result, does not depend on how many there are.
+"""
 
 import math
 import time
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from datasets import Dataset
+from torch.nn.utils import clip_grad_norm_
 
-from rebart.data.documents import Puzzle
 from rebart.errors import UserError
+from rebart.files import digest
 from rebart.models.checkpoints import History, load_checkpoint, save_checkpoint
+from rebart.models.formats import Example
 from rebart.models.network import ReBart
 from rebart.models.schedule import chunks, plan_steps, puzzles_for
 from rebart.models.settings import Recipe
+from rebart.models.team import Team
 from rebart.progress import progress_bar, say
 
 CHECKPOINT_SECONDS = 120.0
@@ -29,18 +36,31 @@ def train(model: ReBart, split: Dataset, recipe: Recipe, checkpoint: Path) -> Hi
     if checkpoint.exists():
         history = load_checkpoint(checkpoint, model, optimizer)
         say(f"Resuming training after step {len(history.losses)} of {len(steps)}.")
-    model.train()
+    team = model.hardware.team
+    replica = team.replicate(model.train())
     done, next_save = len(history.losses), time.monotonic() + CHECKPOINT_SECONDS
     with progress_bar("training", len(steps), "step", done) as bar:
         for step in range(done, len(steps)):
             started = time.monotonic()
-            torch.manual_seed(recipe.seed << 32 | step)  # dropout does not depend on a restart
+            # Seeded anew, so that dropout does not depend on a restart.
+            torch.manual_seed(int(digest([recipe.seed, step, team.rank]), 16))
             for group in optimizer.param_groups:
                 group["lr"] = group["peak"] * rate_share(step, len(steps), recipe.warmup)
-            _take_step(model, optimizer, puzzles_for(steps[step], split, recipe), recipe, history)
+            puzzles = puzzles_for(steps[step], split, recipe)
+            examples = [model.format.example(puzzle) for puzzle in puzzles]
+            loss = _find_gradients(replica, examples, recipe.batch_size, team)
+            norm = clip_grad_norm_(model.trainable().values(), recipe.max_gradient_norm)
+            if not math.isfinite(loss + norm.item()):
+                raise UserError(
+                    f"The loss or its gradient is not finite at step {step + 1}: "
+                    "lower `learning_rate` in the profile, or use precision fp32."
+                )
+            optimizer.step()
+            optimizer.zero_grad()
+            history.add_step(examples, loss)
             ended = time.monotonic()
             history.seconds += ended - started
-            if ended >= next_save:
+            if team.leads and ended >= next_save:
                 save_checkpoint(checkpoint, model, optimizer, history)
                 saving = time.monotonic() - ended
                 next_save = ended + max(CHECKPOINT_SECONDS, TRAINING_PER_SAVE * saving)
@@ -65,30 +85,16 @@ def _make_optimizer(model: ReBart, recipe: Recipe) -> torch.optim.AdamW:
     return torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
 
 
-def _take_step(
-    model: ReBart,
-    optimizer: torch.optim.Optimizer,
-    puzzles: Sequence[Puzzle],
-    recipe: Recipe,
-    history: History,
-) -> None:
-    examples = [(model.format.source(p.sentences), model.format.target(p.gold)) for p in puzzles]
-    target_tokens = sum(len(target) for _, target in examples)
+def _find_gradients(replica: Any, examples: list[Example], batch_size: int, team: Team) -> float:
+    """Backpropagate the mean loss per target token, and return it."""
+    own = examples[team.rank :: team.size]
+    # A process with no document still has to take part in the averaging.
+    weight = bool(own) / sum(len(target) for _, target in examples)
+    batches = chunks(own or examples[:1], batch_size)
     loss = 0.0
-    for batch in chunks(examples, recipe.batch_size):
-        share = model(*zip(*batch, strict=True)) / target_tokens
-        share.backward()
+    for batch in batches:
+        with team.hold_gradients(replica, hold=batch is not batches[-1]):
+            share = replica(*zip(*batch, strict=True)) * weight
+            (share * team.size).backward()
         loss += share.item()
-    norm = torch.nn.utils.clip_grad_norm_(model.trainable().values(), recipe.max_gradient_norm)
-    if not math.isfinite(loss + norm.item()):
-        raise UserError(
-            f"The loss or its gradient is not finite at step {len(history.losses) + 1}: "
-            "lower `learning_rate` in the profile, or use precision fp32."
-        )
-    optimizer.step()
-    optimizer.zero_grad()
-    history.losses.append(round(loss, 4))
-    history.documents += len(examples)
-    history.source_tokens += sum(len(source.tokens) for source, _ in examples)
-    history.target_tokens += target_tokens
-    history.shortened += sum(source.shortened for source, _ in examples)
+    return sum(team.gather(loss))

@@ -28,6 +28,7 @@ class Profile:
     toy: bool = False  # the built-in stories take the place of every corpus
     run_missing: bool = True
     validation_sample: PositiveInt | None = None
+    tokens_per_second: PositiveInt = 480  # of training; only for the rough times of `rebart runs`
 
 
 def load_profile(name_or_path: str) -> Profile:

@@ -1,0 +1,59 @@
+"""95% bootstrap intervals over documents.
+
+They show how much a score depends on the documents tested, not on the seed of the training.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import bootstrap
+
+from rebart.analysis.metrics import Outcome, terms
+
+RESAMPLES = 2000
+BATCH_VALUES = 2_000_000  # bounds the memory, whatever the number of documents
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+    def against(self, reference: float) -> Literal["above", "below", "not distinguishable from"]:
+        """Where the whole interval lies."""
+        if self.low > reference:
+            return "above"
+        return "below" if self.high < reference else "not distinguishable from"
+
+
+def estimate(outcomes: Sequence[Outcome], metric: str) -> Estimate:
+    top, base = np.array(terms(outcomes, metric), dtype=float)
+    return _ratio(top, base)
+
+
+def difference(first: Sequence[Outcome], second: Sequence[Outcome], metric: str) -> Estimate:
+    """`first` minus `second`, paired: both must be of the same documents, in the same order."""
+    if [o.sentences for o in first] != [o.sentences for o in second]:
+        raise ValueError("A paired difference needs the same documents on both sides.")
+    top, base = np.array(terms(first, metric), dtype=float)
+    return _ratio(top - np.array(terms(second, metric)[0], dtype=float), base)
+
+
+def _ratio(top: NDArray[np.float64], base: NDArray[np.float64]) -> Estimate:
+    value = float(top.sum() / base.sum())
+    if np.ptp(top / base) == 0:  # every resample would be the same
+        return Estimate(value, value, value)
+    interval = bootstrap(
+        (top, base),
+        lambda top, base, axis: top.sum(axis) / base.sum(axis),
+        paired=True,
+        n_resamples=RESAMPLES,
+        batch=max(1, BATCH_VALUES // len(top)),
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    return Estimate(value, float(interval.low), float(interval.high))

@@ -1,0 +1,114 @@
+"""The paper's three metrics. An order is a list of places in the shuffled input.
+
+An output that is no permutation is invalid. It is never a perfect match, and it is repaired before
+accuracy and τ are taken. (The authors' scorer gives τ = 1 to two right numbers out of forty.)
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from numbers import Integral
+from typing import Any
+
+from rebart.errors import UserError
+
+Order = Sequence[int]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one document went."""
+
+    sentences: int
+    right: int  # positions that hold the right sentence
+    perfect: bool
+    tau: float
+    invalid: bool
+
+    @property
+    def acc(self) -> float:
+        return self.right / self.sentences
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Shares from 0 to 1; τ is from -1 to 1. Published accuracies are `acc_pooled`."""
+
+    documents: int
+    acc: float
+    acc_pooled: float
+    pmr: float
+    tau: float
+    invalid: float
+
+
+# Each metric is one attribute of `Outcome`, summed and divided by another's sum or by the count.
+RATIOS: dict[str, tuple[str, str | None]] = {
+    "acc": ("acc", None),
+    "acc_pooled": ("right", "sentences"),
+    "pmr": ("perfect", None),
+    "tau": ("tau", None),
+    "invalid": ("invalid", None),
+}
+
+
+def score(gold: Iterable[Order], predicted: Iterable[Order]) -> Scores:
+    """Score predicted orders against the true ones, a pair for each document."""
+    truths, guesses = list(gold), list(predicted)
+    if len(truths) != len(guesses):
+        raise UserError(
+            f"There are {len(truths)} gold orders and {len(guesses)} predicted ones: "
+            "give one of each for every document."
+        )
+    pairs = enumerate(zip(truths, guesses, strict=True))
+    return total([judge(truth, guess, f"Document {i}") for i, (truth, guess) in pairs])
+
+
+def judge(gold: Order, predicted: Order, place: str = "The document") -> Outcome:
+    """`place` says in an error where the two orders came from."""
+    truth, guess = _integers(gold, "gold", place), _integers(predicted, "predicted", place)
+    if not truth or sorted(truth) != list(range(len(truth))):
+        raise UserError(f"{place}: gold is no order; it must hold each of 0 to n-1 once.")
+    repaired = repair(guess, len(truth))
+    return Outcome(
+        sentences=len(truth),
+        right=sum(a == b for a, b in zip(truth, repaired, strict=True)),
+        perfect=guess == truth,
+        tau=kendall_tau(truth, repaired),
+        invalid=guess != repaired,
+    )
+
+
+def total(outcomes: Sequence[Outcome]) -> Scores:
+    if not outcomes:
+        raise UserError("There is no document to score: give at least one.")
+    parts = {metric: terms(outcomes, metric) for metric in RATIOS}
+    return Scores(len(outcomes), **{m: sum(top) / sum(base) for m, (top, base) in parts.items()})
+
+
+def terms(outcomes: Sequence[Outcome], metric: str) -> tuple[list[float], list[float]]:
+    """What each document adds to a metric's numerator and to its denominator."""
+    top, base = RATIOS[metric]
+    return [getattr(o, top) for o in outcomes], [getattr(o, base) if base else 1 for o in outcomes]
+
+
+def repair(predicted: Order, size: int) -> list[int]:
+    """Drop repeats and unknown numbers, then append the missing ones in input order."""
+    return [place for place in dict.fromkeys([*predicted, *range(size)]) if 0 <= place < size]
+
+
+def kendall_tau(gold: Order, predicted: Order) -> float:
+    """1 - 2 * inversions / pairs, for two permutations; 1 for a single sentence."""
+    position = {place: i for i, place in enumerate(gold)}
+    inversions = sum(a > b for a, b in combinations([position[p] for p in predicted], 2))
+    pairs = len(gold) * (len(gold) - 1) // 2
+    return 1 - 2 * inversions / pairs if pairs else 1.0
+
+
+def _integers(order: Any, name: str, place: str) -> list[int]:
+    values = order.tolist() if hasattr(order, "tolist") else order
+    if isinstance(values, list | tuple | range) and all(
+        isinstance(value, Integral) and not isinstance(value, bool) for value in values
+    ):
+        return [int(value) for value in values]
+    raise UserError(f"{place}: {name} must be a list of whole numbers, such as [2, 0, 1].")

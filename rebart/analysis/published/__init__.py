@@ -1,0 +1,37 @@
+"""The numbers that the paper and the poster print, with a note on each doubtful cell."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from rebart.data.names import CORPORA
+
+# The authors' scorer pools accuracy over sentences, and the paper prints it and PMR in percent.
+_METRICS = {"acc": "acc_pooled", "pmr": "pmr", "tau": "tau"}
+
+
+def published(name: str) -> pd.DataFrame:
+    """`table1` to `table7`, `poster` or `claims`, as printed."""
+    return pd.read_csv(Path(__file__).with_name(f"{name}.csv"))
+
+
+def published_by_corpus(name: str) -> pd.DataFrame:
+    """A table with a `dataset` column, indexed by our names for the corpora."""
+    table = published(name)
+    ours = {label: corpus for corpus, label in CORPORA.items()}
+    return table.set_index(table["dataset"].map(ours).rename("corpus"))
+
+
+def published_scores() -> pd.DataFrame:
+    """Table 3 with our metrics' names and scale: columns corpus, method, metric, value, status."""
+    table = published_by_corpus("table3").reset_index()
+    table["value"] = table["value"].where(table["metric"] == "tau", table["value"] / 100)
+    table["metric"] = table["metric"].map(_METRICS)
+    return table[["corpus", "method", "metric", "value", "status"]]
+
+
+def published_score(method: str, corpus: str, metric: str) -> float | None:
+    """One cell of Table 3, or None where it is empty."""
+    value = published_scores().set_index(["method", "corpus", "metric"])["value"]
+    cell = value[method, corpus, metric]
+    return None if pd.isna(cell) else float(cell)

@@ -1,0 +1,34 @@
+"""A corpus's row of Table 1, from the histograms of its census."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from rebart.data.names import SPLITS
+from rebart.experiments.records import CensusRecord
+
+
+def sentence_counts(census: CensusRecord) -> Counter[int]:
+    """How many documents there are of each length, over the three splits."""
+    return sum((Counter(census.splits[s].sentences_per_document) for s in SPLITS), Counter())
+
+
+def table1_row(census: CensusRecord) -> dict[str, float]:
+    """The keys are the columns of the published table."""
+    sentences = sentence_counts(census)
+    words: Counter[int] = sum(
+        (Counter(census.splits[s].words_per_sentence) for s in SPLITS), Counter()
+    )
+    train, dev, test = (census.splits[split].documents for split in SPLITS)
+    return {
+        "train": train,
+        "dev": dev,
+        "test": test,
+        "sentences_max": max(sentences),
+        "sentences_avg": _mean(sentences),
+        "tokens_per_sentence_max": max(words),
+        "tokens_per_sentence_avg": _mean(words),
+    }
+
+
+def _mean(histogram: Mapping[int, int]) -> float:
+    return sum(length * count for length, count in histogram.items()) / sum(histogram.values())

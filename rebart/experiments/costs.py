@@ -1,0 +1,97 @@
+"""What a run cost, from its record, or roughly what it will cost, from its corpus's census."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rebart.experiments.plan import census_run
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.records import (
+    CensusRecord,
+    FineTuningRecord,
+    Record,
+    SplitCensus,
+    differences,
+)
+from rebart.experiments.runs import Census, Run
+from rebart.experiments.store import DamagedRecord, Store
+
+TOKENS_PER_WORD = 1.2
+FRAME_TOKENS = 4  # <s> [shuffled] ... [orig] </s>
+PREDICTING_SPEEDUP = 2.5
+
+
+@dataclass(frozen=True)
+class Cost:
+    tokens: int | None  # source tokens, trained on and predicted
+    seconds: float | None
+    measured: bool
+
+    @property
+    def size(self) -> str:
+        if self.tokens is None:
+            return "-"
+        thousands = self.tokens / 1000
+        amount = f"{thousands:.0f}K" if thousands < 1000 else f"{thousands / 1000:,.1f}M"
+        return f"{'' if self.measured else 'about '}{amount} tokens"
+
+    @property
+    def time(self) -> str:
+        if self.seconds is None:
+            return "under a minute"
+        return f"{'' if self.measured else 'about '}{duration(self.seconds)}"
+
+    def __str__(self) -> str:
+        return self.time if self.tokens is None else f"{self.size}, {self.time}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 3 * 3600 else f"{seconds / 3600:.0f} h"
+
+
+def standing(run: Run, store: Store) -> tuple[str, Cost]:
+    """Whether a run is done, missing, outdated or damaged, and its cost."""
+    try:
+        record = store.read(run.name)
+    except DamagedRecord:
+        return "damaged", estimated_cost(run, store)
+    if record and not differences(record, run):
+        return "done", measured_cost(record)
+    return "outdated" if record else "missing", estimated_cost(run, store)
+
+
+def measured_cost(record: Record) -> Cost:
+    if not isinstance(record, FineTuningRecord):
+        return Cost(None, record.seconds, measured=True)
+    predicted = sum(report.source_tokens for report in record.evaluations.values())
+    return Cost(record.training.source_tokens + predicted, record.seconds, measured=True)
+
+
+def estimated_cost(run: Run, store: Store) -> Cost:
+    if isinstance(run, Census) or not (train := _splits(run.corpus, store).get("train")):
+        return Cost(None, None, measured=False)
+    trained = run.recipe.documents_seen(train.documents) * _tokens_per_document(train)
+    predicted = 0.0
+    for evaluation in run.evaluations:
+        if split := _splits(evaluation.corpus, store).get(evaluation.split):
+            documents = min(split.documents, evaluation.sample or split.documents)
+            predicted += documents * _tokens_per_document(split)
+    seconds = (trained + predicted / PREDICTING_SPEEDUP) / store.profile.tokens_per_second
+    return Cost(round(trained + predicted), seconds, measured=False)
+
+
+def _splits(corpus: str, store: Store) -> dict[str, SplitCensus]:
+    """From the store's own census. Until there is one, an estimate makes do with the committed."""
+    for source in (store, Store(load_profile("cpu"))):
+        with suppress(DamagedRecord):
+            census = source.matching(census_run(store.profile, corpus))
+            if isinstance(census, CensusRecord):
+                return census.splits
+    return {}
+
+
+def _tokens_per_document(split: SplitCensus) -> float:
+    lengths = split.words_per_sentence.items()
+    tokens = sum(count * (1 + words * TOKENS_PER_WORD) for words, count in lengths)
+    return FRAME_TOKENS + tokens / split.documents

@@ -1,0 +1,34 @@
+"""Turning the ways in which a machine gives out into messages."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rebart.errors import UserError
+from rebart.experiments.store import Store
+
+# safetensors and torch report these in errors of their own, so only the text tells.
+DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+MEMORY_FULL = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
+
+
+@contextmanager
+def explained_faults(name: str, store: Store) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        kept = "Earlier records and the last checkpoint are whole"
+        if any(sign in str(error) for sign in DISK_FULL):
+            raise UserError(
+                f"The disk filled up during {name}. {kept}: make room for {store.folder} and "
+                f"{store.cache}, and run it again."
+            ) from None
+        if isinstance(error, MemoryError) or any(sign in str(error) for sign in MEMORY_FULL):
+            raise UserError(
+                f"Memory ran out during {name}. {kept}: run it again with "
+                "--gradient-checkpointing, or halve `batch_size` and double `accumulation`."
+            ) from None
+        raise

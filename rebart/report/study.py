@@ -1,0 +1,83 @@
+"""What a notebook works with: its parameters, and the records that they select."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from IPython.display import Markdown, display
+
+from rebart.analysis.metrics import Outcome, judge
+from rebart.data.names import CORPORA
+from rebart.experiments.execution import Machine, require
+from rebart.experiments.plan import census_run, marker_run
+from rebart.experiments.profiles import Profile, load_profile
+from rebart.experiments.records import CensusRecord, FineTuningRecord, Record, fingerprints
+from rebart.experiments.runs import Run
+from rebart.experiments.store import Store
+from rebart.report.parameters import Parameters, read_parameters
+
+TOY_NOTICE = (
+    "**The numbers on this page mean nothing.** They come from tiny models and from a built-in "
+    "corpus of model-written stories, which stands in for every corpus named below. "
+    "They only show that the code runs."
+)
+
+
+@dataclass(frozen=True)
+class Study:
+    parameters: Parameters
+    store: Store
+    machine: Machine
+    _texts: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def profile(self) -> Profile:
+        return self.store.profile
+
+    @property
+    def corpora(self) -> tuple[str, ...]:
+        """The corpora asked for, or else all seven."""
+        return self.parameters.corpora or tuple(CORPORA)
+
+    @property
+    def trained_corpora(self) -> tuple[str, ...]:
+        """The corpora asked for, or else all that the profile trains on."""
+        return self.parameters.corpora or tuple(self.profile.recipes)
+
+    def census(self, corpus: str) -> CensusRecord:
+        record = self._require(census_run(self.profile, corpus))
+        assert isinstance(record, CensusRecord)
+        return record
+
+    def marker(self, corpus: str) -> FineTuningRecord:
+        """The record of text-to-marker RE-BART, trained on `corpus`."""
+        record = self._require(marker_run(self.profile, corpus, self.parameters.seed))
+        assert isinstance(record, FineTuningRecord)
+        return record
+
+    def outcomes(
+        self, record: FineTuningRecord, evaluation: str, decoding: Literal["free", "constrained"]
+    ) -> list[Outcome]:
+        return [
+            judge(p.gold, p.predicted if decoding == "free" else p.constrained)
+            for p in self.store.predictions(record.name, evaluation)
+        ]
+
+    def _require(self, run: Run) -> Record:
+        record = require(run, self.store, self.machine, self.parameters.run_missing)
+        for (corpus, split), text in fingerprints(record).items():
+            first, first_text = self._texts.setdefault((corpus, split), (record.name, text))
+            if text != first_text:
+                warning = f"`{first}` and `{record.name}` used different versions of"
+                display(Markdown(f"**Warning:** {warning} `{corpus}/{split}`."))
+        return record
+
+
+def open_study(namespace: Mapping[str, Any]) -> Study:
+    """Check the parameters among a notebook's `globals()`."""
+    parameters = read_parameters(namespace)
+    store = Store(load_profile(parameters.profile), parameters.results_dir)
+    study = Study(parameters, store, Machine(parameters.data_dir, parameters.device))
+    if study.profile.toy:
+        display(Markdown(TOY_NOTICE))
+    return study

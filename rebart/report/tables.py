@@ -1,0 +1,52 @@
+"""Tables as the book shows them: escaped, scrolling when wide, and with a CSV to download."""
+
+from base64 import b64encode
+from html import escape
+
+import pandas as pd
+from IPython.display import HTML
+
+from rebart.analysis.intervals import Estimate
+
+METRIC_LABELS = {"acc_pooled": "Acc", "pmr": "PMR", "tau": "τ"}
+EMPTY = "–"
+
+
+def number(value: float | None, metric: str, *, digits: int | None = None, sign: str = "") -> str:
+    """Shares are in percent, as in the paper; τ is not."""
+    if value is None or pd.isna(value):
+        return EMPTY
+    scale, usual = (1, 3) if metric == "tau" else (100, 1)
+    return f"{value * scale:{sign}z.{usual if digits is None else digits}f}".replace("-", "−")
+
+
+def printed(value: float | None, metric: str) -> str:
+    """A published number, with the two decimals that the paper gives it."""
+    return number(value, metric, digits=2)
+
+
+def with_interval(found: Estimate, metric: str, sign: str = "") -> str:
+    value, low, high = (number(v, metric, sign=sign) for v in (found.value, found.low, found.high))
+    return f"{value} [{low}, {high}]"
+
+
+def table(rows: list[dict[str, str]], name: str, caption: str, labels: int = 1) -> HTML:
+    """The first `labels` columns name a row; a repeated name is shown once."""
+    frame = pd.DataFrame(rows).fillna(EMPTY)
+    download = b64encode(frame.to_csv(index=False, lineterminator="\n").encode("utf-8-sig"))
+    head = "".join(f'<th scope="col">{escape(column)}</th>' for column in frame.columns)
+    body, above = [], None
+    for first, *others in frame.itertuples(index=False):
+        opens = first != above
+        names = [first if opens else "", *others[: labels - 1]]
+        cells = [f'<th scope="row">{escape(text)}</th>' for text in names]
+        cells += [f"<td>{escape(text)}</td>" for text in others[labels - 1 :]]
+        body.append(f"""<tr{' class="opens"' * opens}>{"".join(cells)}</tr>""")
+        above = first
+    link = f'<a download="{escape(name)}.csv" href="data:text/csv;base64,{download.decode()}">'
+    return HTML(
+        f'<div class="rebart-table" id="{escape(name)}"><p>{escape(caption)} {link}CSV</a></p>\n'
+        f'<div style="overflow-x: auto"><table><thead><tr>{head}</tr></thead><tbody>\n'
+        + "\n".join(body)
+        + "\n</tbody></table></div></div>"
+    )

@@ -1,0 +1,88 @@
+import os
+import sys
+import tempfile
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+# Set before the libraries read them. Only the tests on real data may use the network.
+_CACHE = tempfile.TemporaryDirectory()
+os.environ |= {"OMP_NUM_THREADS": "1", "HF_DATASETS_CACHE": _CACHE.name}
+if "REBART_SHARED" not in os.environ:
+    os.environ["HF_HUB_OFFLINE"] = "1"
+for name in ("REBART_DATA", "REBART_CACHE"):
+    os.environ.pop(name, None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+QUICK_PROFILE = """
+toy = true
+validation_sample = 10
+
+[recipe]
+backbone = "tiny-bart"
+documents = 20
+batch_size = 3
+accumulation = 2
+learning_rate = 1e-3
+
+[corpora]
+rocstories = {}
+"""
+
+
+def pytest_unconfigure():
+    _CACHE.cleanup()
+
+
+@pytest.fixture
+def profile_file(tmp_path):
+    path = tmp_path / "quick.toml"
+    path.write_text(QUICK_PROFILE)
+    return path
+
+
+@pytest.fixture
+def store(profile_file, tmp_path):
+    from rebart.experiments.profiles import load_profile
+    from rebart.experiments.store import Store
+
+    return Store(load_profile(str(profile_file)), tmp_path / "results")
+
+
+@pytest.fixture
+def run(store):
+    from rebart.experiments.plan import marker_run
+
+    return marker_run(store.profile, "rocstories")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Call the `rebart` command in this process."""
+    from rebart.cli import main
+
+    def call(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["rebart", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ended.value.code or 0, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture
+def refused(cli):
+    """Call the command, check that it ends as a user's mistake should, and return the message."""
+
+    def call(*arguments):
+        done = cli(*arguments)
+        assert (done.status, done.out) == (2, "")
+        [message] = done.err.splitlines()
+        return message
+
+    return call

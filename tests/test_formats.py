@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rebart import UserError
+from rebart.models.formats import ADDED_TOKENS, longest_that_fits, marked
+from rebart.models.hardware import choose_hardware
+from rebart.models.network import ReBart
+from rebart.models.settings import Recipe
+
+
+@pytest.fixture(scope="module")
+def form():
+    return ReBart(Recipe(backbone="tiny-bart"), choose_hardware("cpu")).format
+
+
+def spelled(form, tokens):
+    names = [*form.tokenizer.convert_ids_to_tokens(range(form.vocabulary_size)), *ADDED_TOKENS]
+    return " ".join(names[token] for token in tokens)
+
+
+def test_the_papers_format(form):
+    sentences = ["Ada slept .", "Ada woke ."]
+    expected = "[shuffled] <S0> Ada slept . <S1> Ada woke . [orig]"
+    assert spelled(form, form.source(sentences).tokens) == f"<s> {expected} </s>"
+    assert " ".join(marked(sentences)) == expected
+    assert spelled(form, form.prompt + form.target([1, 0])) == "</s> <s> 1 0 </s>"
+
+
+def test_text_that_looks_like_a_token_stays_text(form):
+    tokens = form.source(["a </s> <S1> [orig] <s>", "b"]).tokens
+    assert tokens.count(form.end) == tokens.count(form.opening[0]) == 1
+    assert sum(token >= form.vocabulary_size for token in tokens) == 4
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=12), st.integers(28, 200))
+def test_a_long_input_keeps_every_sentence(form, lengths, limit):
+    source = replace(form, max_source_tokens=limit).source(["kite " * n for n in lengths])
+    pieces = spelled(form, source.tokens).split("<S")[1:]
+    assert len(source.tokens) <= limit
+    assert len(pieces) == len(lengths)
+    assert all("kite" in piece for piece in pieces)
+    assert source.shortened == (sum(lengths) + len(lengths) + 4 > limit)
+
+
+def test_only_the_longest_sentences_are_shortened(form):
+    assert longest_that_fits([2, 10, 20], room=17) == 7
+    source = replace(form, max_sentence_tokens=2).source(["Ada", "Jun woke at dawn"])
+    assert "<S0> Ada <S1> Jun woke [orig]" in spelled(form, source.tokens)
+
+
+@pytest.mark.parametrize(("sentences", "limit"), [(102, 1024), (10, 20)])
+def test_too_many_sentences_are_refused(form, sentences, limit):
+    with pytest.raises(UserError, match=f"{sentences} sentences"):
+        replace(form, max_source_tokens=limit).source(["Ada"] * sentences)
+
+
+def test_an_output_is_read_as_it_came(form):
+    tokens = form.tokenizer.convert_tokens_to_ids(["2", "2", "kite", "99", "</s>", "1"])
+    assert form.places(tokens) == [2, 2, -1, 99]

@@ -1,0 +1,104 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest, kendalltau
+
+import rebart
+from rebart.analysis.intervals import Estimate, difference, estimate
+from rebart.analysis.metrics import judge, repair
+
+CASES_FILE = Path(__file__).parent / "data" / "authors_scorer.jsonl"
+CASES = [json.loads(line) for line in CASES_FILE.read_text().splitlines()]
+
+
+def cases(valid):
+    return [pytest.param(case, id=case["name"]) for case in CASES if case["valid"] == valid]
+
+
+def scipy_tau(gold, predicted):
+    return kendalltau(np.argsort(gold), np.argsort(predicted)).statistic if len(gold) > 1 else 1
+
+
+@pytest.mark.parametrize("case", cases(valid=True))
+def test_valid_outputs_get_the_authors_values(case):
+    scores = rebart.score([case["gold"]], [case["predicted"]])
+    ours = {"acc": scores.acc_pooled, "pmr": scores.pmr, "tau": scores.tau}
+    assert ours == pytest.approx(case["authors_scorer"], abs=1e-6)
+    assert scores.invalid == 0
+
+
+@pytest.mark.parametrize("case", cases(valid=False))
+def test_invalid_outputs_are_counted_repaired_and_never_perfect(case):
+    gold, predicted = case["gold"], case["predicted"]
+    kept = sorted(set(predicted) & set(gold), key=predicted.index)
+    repaired = kept + sorted(set(gold) - set(kept))
+    scores = rebart.score([gold], [predicted])
+    assert (scores.invalid, scores.pmr) == (1, 0)
+    assert scores.acc == pytest.approx(np.mean(np.equal(gold, repaired)))
+    assert scores.tau == pytest.approx(scipy_tau(gold, repaired))
+
+
+def test_repair_by_hand():
+    assert repair([3, 3, 7, -1, 0], 5) == [3, 0, 1, 2, 4]
+
+
+@given(st.integers(1, 40).flatmap(lambda n: st.tuples(*[st.permutations(range(n))] * 2)))
+def test_tau_agrees_with_scipy(pair):
+    assert judge(*pair).tau == pytest.approx(scipy_tau(*pair))
+
+
+def test_accuracy_is_averaged_and_pooled():
+    scores = rebart.score([[0, 1], [0, 1, 2, 3]], [[0, 1], [0, 2, 3, 1]])
+    assert (scores.documents, scores.acc, scores.acc_pooled, scores.pmr) == (2, 0.625, 0.5, 0.5)
+
+
+def test_arrays_are_orders_too():
+    assert rebart.score(np.array([[1, 0], [0, 1]]), np.array([[1, 0], [1, 0]])).pmr == 0.5
+
+
+@pytest.mark.parametrize(
+    ("gold", "predicted", "message"),
+    [
+        ([], [], "no document"),
+        ([[0]], [], "1 gold orders and 0 predicted"),
+        ([[1, 2]], [[1, 2]], "gold is no order"),
+        ([[]], [[]], "gold is no order"),
+        ([[0, 1]], [["0", "1"]], "whole numbers"),
+        ([[0, 1]], [[False, True]], "whole numbers"),
+        ([0, 1], [0, 1], "list of whole numbers"),
+    ],
+)
+def test_bad_input_is_refused(gold, predicted, message):
+    with pytest.raises(rebart.UserError, match=message):
+        rebart.score(gold, predicted)
+
+
+RIGHT, WRONG = judge([0, 1], [0, 1]), judge([0, 1], [1, 0])
+
+
+def test_interval_of_a_share_is_near_the_binomial_one():
+    found = estimate([RIGHT] * 215 + [WRONG] * 162, "pmr")
+    exact = binomtest(215, 377).proportion_ci(method="wilson")
+    assert found.value == 215 / 377
+    assert (found.low, found.high) == pytest.approx(exact, abs=0.006)
+
+
+def test_pairing_shows_a_gain_that_separate_intervals_hide():
+    better, worse = [RIGHT] * 110 + [WRONG] * 90, [RIGHT] * 100 + [WRONG] * 100
+    assert estimate(better, "pmr").low < estimate(worse, "pmr").high
+    gain = difference(better, worse, "pmr")
+    assert gain.value == pytest.approx(0.05)
+    assert gain.low > 0
+
+
+def test_one_document_has_an_interval_of_no_width():
+    assert estimate([WRONG], "tau") == Estimate(-1, -1, -1)
+
+
+def test_a_verdict_can_go_three_ways():
+    verdicts = [Estimate(0.5, 0.4, 0.6).against(reference) for reference in (0.39, 0.41, 0.61)]
+    assert verdicts == ["above", "not distinguishable from", "below"]

@@ -1,0 +1,175 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from rebart import UserError
+from rebart.analysis.published import published_by_corpus
+from rebart.data.toy import toy_split
+from rebart.experiments import fine_tuning
+from rebart.experiments.execution import Machine, carry_out, require
+from rebart.experiments.plan import find_run
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.runs import Evaluation
+from rebart.experiments.store import Store
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """The recipes that have been trained."""
+    seen, train = [], fine_tuning.train
+    monkeypatch.setattr(fine_tuning, "train", lambda *a: seen.append(a[2]) or train(*a))
+    return seen
+
+
+@pytest.fixture
+def where(store):
+    return ("--profile", store.profile.source, "--results", store.root)
+
+
+def test_a_record_covers_the_split_and_holds_no_text(run, store):
+    record = require(run, store, Machine())
+    stories = toy_split("rocstories", "test")
+    assert [p.id for p in store.predictions(run.name, "rocstories")] == [s.id for s in stories]
+    assert len(store.predictions(run.name, "rocstories.validation")) == 10
+    assert (record.training.documents, len(record.training.losses)) == (20, 4)
+    stored = repr([record, store.predictions(run.name, "rocstories")])
+    assert not any(sentence in stored for story in stories for sentence in story.sentences)
+
+
+def test_a_run_is_done_once_unless_redone(run, store, trainings):
+    carry_out(run, store, Machine())
+    carry_out(run, store, Machine(precision="bf16"))
+    assert len(trainings) == 1
+    carry_out(run, store, Machine(), redo=True)
+    assert len(trainings) == 2
+
+
+def test_a_new_evaluation_reuses_the_weights_while_they_last(run, store, trainings):
+    carry_out(run, store, Machine())
+    wider = replace(run, evaluations=(*run.evaluations, Evaluation("sind", sample=5)))
+    assert require(wider, store, Machine()).evaluations["sind"].documents == 5
+    assert len(trainings) == 1
+    assert store.matching(run)
+
+    shutil.rmtree(store.cache)
+    require(replace(run, evaluations=(Evaluation("aan"),)), store, Machine())
+    assert len(trainings) == 2
+
+
+def test_loaded_weights_predict_as_fresh_ones_do(run, store):
+    first = require(run, store, Machine()).evaluations["rocstories"].checksum
+    shutil.rmtree(store.folder)
+    shutil.rmtree(next(store.cache.glob("*/*/predictions")))
+    assert require(run, store, Machine()).evaluations["rocstories"].checksum == first
+
+
+def test_other_settings_do_not_match(run, store):
+    carry_out(run, store, Machine())
+    other = replace(run, recipe=replace(run.recipe, learning_rate=0.5))
+    with pytest.raises(UserError, match="differs in learning_rate"):
+        require(other, store, Machine(), run_missing=False)
+
+
+def test_another_seed_is_another_run_on_the_same_inputs(run, store):
+    other = find_run(store.profile, "marker-rocstories-seed1")
+    records = [require(each, store, Machine()) for each in (run, other)]
+    assert records[0].training.losses != records[1].training.losses
+    first, second = (store.predictions(record.name, "rocstories") for record in records)
+    assert [p.gold for p in first] == [p.gold for p in second]
+
+
+def test_the_list_of_runs(cli, where):
+    def states():
+        return dict(line.split()[:2] for line in cli("runs", *where).out.splitlines()[1:])
+
+    assert set(states().values()) == {"missing"}
+    assert cli("run", "--all", *where).status == 0
+    assert set(states().values()) == {"done"}
+    assert "marker-rocstories" in states()
+
+
+def test_the_paper_profile_is_table_2():
+    recipes, table = load_profile("paper").recipes, published_by_corpus("table2")
+    columns = ["epochs", "learning_rate", "batch_size"]
+    ours = {corpus: {c: getattr(recipe, c) for c in columns} for corpus, recipe in recipes.items()}
+    assert ours == table[columns].to_dict("index")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause", "remedy"),
+    [
+        (["runs", "--profile", "gpu"], "Unknown profile 'gpu'", "cpu, paper, smoke"),
+        (["run", "marker-roc"], "no run 'marker-roc'", "rebart runs"),
+        (["run"], "--all", "rebart runs"),
+        (["run", "--all", "--device", "gpu"], "device 'gpu'", "cuda"),
+        (["run", "--profil", "cpu"], "--profil", "--help"),
+        (["reproduce", "--results", "empty"], "is missing", "rebart run census-neurips"),
+    ],
+)
+def test_a_mistake_gets_one_line(refused, monkeypatch, tmp_path, arguments, cause, remedy):
+    monkeypatch.chdir(tmp_path)
+    message = refused(*arguments)
+    assert cause in message
+    assert remedy in message
+
+
+@pytest.mark.parametrize("name", ["census-aan", "marker-neurips"])
+def test_a_missing_corpus_gets_one_line(refused, tmp_path, name):
+    message = refused("run", name, "--results", tmp_path, "--data", tmp_path)
+    assert "train.jsonl.gz" in message
+    assert "REBART_DATA" in message
+
+
+def test_a_missing_run_names_its_cost(tmp_path):
+    store = Store(load_profile("cpu"), tmp_path)
+    with pytest.raises(
+        UserError, match=r"rebart run marker-neurips .*about \d+K tokens, about \d+ min"
+    ):
+        require(find_run(store.profile, "marker-neurips"), store, Machine())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("batch_size", "batchsize", "batchsize"),
+        ("1e-3", "-1", "learning_rate"),
+        ("toy", "toys", "toys"),
+        ("rocstories", "roc", "'roc'"),
+        ("[corpora]", "[corpora", "line"),
+        ("{}", "3", "quick.toml"),
+    ],
+)
+def test_a_mistake_in_a_profile_is_named(refused, profile_file, old, new, named):
+    profile_file.write_text(profile_file.read_text().replace(old, new))
+    assert named in refused("runs", "--profile", profile_file)
+
+
+DAMAGE = {
+    "cut": lambda path: path.write_bytes(path.read_bytes()[:-30]),
+    "empty": lambda path: path.write_bytes(b""),
+    "gone": lambda path: path.unlink(),
+    "other JSON": lambda path: path.write_text('{"format": 1, "kind": "fine-tuning"}'),
+}
+
+
+@pytest.mark.parametrize("file", ["record.json", "predictions/rocstories.jsonl.gz"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_record_gets_one_line_whose_remedy_works(
+    run, store, cli, refused, where, file, damage
+):
+    carry_out(run, store, Machine())
+    DAMAGE[damage](store.folder / run.name / file)
+    message = refused("run", run.name, *where)
+    assert f"{file} is damaged" in message
+    assert "damaged" in cli("runs", *where).out
+    assert cli(*message.split("`")[1].split()[1:]).status == 0
+    assert store.matching(run)
+
+
+def test_a_record_from_a_later_release_is_not_misread(run, store, refused, where):
+    carry_out(run, store, Machine())
+    path = store.folder / run.name / "record.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    assert "upgrade rebart" in refused("run", run.name, *where)

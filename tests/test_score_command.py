@@ -1,0 +1,57 @@
+import gzip
+import json
+
+import pytest
+
+LINES = '{"gold": [1, 0], "predicted": [1, 0]}\n\n{"gold": [2, 0, 1], "predicted": [2, 2]}\n'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINES.encode(),
+        LINES.replace("\n", "\r\n").encode("utf-8-sig"),
+        LINES.encode("utf-16"),
+        gzip.compress(LINES.encode(), mtime=0),
+    ],
+    ids=["plain", "windows", "utf-16", "gzip"],
+)
+def test_json_output(cli, tmp_path, content):
+    (tmp_path / "file").write_bytes(content)
+    scores = json.loads(cli("score", tmp_path / "file", "--json").out)
+    assert scores == {
+        "documents": 2,
+        "acc": 1,
+        "acc_pooled": 1,
+        "pmr": 0.5,
+        "tau": 1,
+        "invalid": 0.5,
+    }
+
+
+def test_plain_output_has_intervals(cli, tmp_path):
+    (tmp_path / "file").write_text(LINES.replace("predicted", "constrained"))
+    lines = cli("score", tmp_path / "file", "--field", "constrained").out.splitlines()
+    assert ["pmr", "0.5000", "0.0000", "to", "1.0000"] in map(str.split, lines)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{",
+        "[1]",
+        '{"gold": [0]}',
+        '{"gold": [1], "predicted": [1]}',
+        '{"gold": [0], "predicted": 0}',
+    ],
+)
+def test_a_bad_line_is_named(refused, tmp_path, line):
+    (tmp_path / "file").write_text(LINES + line)
+    assert f"{tmp_path / 'file'}, line 4" in refused("score", tmp_path / "file")
+
+
+@pytest.mark.parametrize("content", [None, b"", b"\x89PNG\r\n\x1a\n", b"\x1f\x8b\x08"])
+def test_a_bad_file_is_named(refused, tmp_path, content):
+    if content is not None:
+        (tmp_path / "file").write_bytes(content)
+    assert str(tmp_path / "file") in refused("score", tmp_path / "file")

@@ -1,0 +1,141 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import rebart
+from rebart.data.corpora import documents, load_toy_corpus
+from rebart.data.documents import shuffle
+from rebart.models.decoding import decode
+from rebart.models.formats import MARKERS
+from rebart.models.hardware import choose_hardware
+from rebart.models.network import ReBart
+from rebart.models.schedule import plan_steps, puzzles_for
+from rebart.models.settings import Recipe
+from rebart.models.training import rate_share, train
+
+CORPUS = load_toy_corpus("rocstories")
+PUZZLES = [
+    shuffle(d) for split in ("validation", "test", "test-402") for d in documents(CORPUS[split])
+]
+SHORT = Recipe(
+    backbone="tiny-bart",
+    marker_start="numbers",
+    dropout=0,
+    documents=64,
+    batch_size=16,
+    accumulation=1,
+    learning_rate=2e-3,
+)
+LONG = replace(SHORT, documents=6400, reshuffle=True, group_by_length=True, warmup=0.08)
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+@pytest.fixture
+def trained(tmp_path):
+    def make(recipe, device="cpu", precision="fp32", **options):
+        model = ReBart(recipe, choose_hardware(device, precision, **options))
+        return model, train(model, CORPUS["train"], recipe, tmp_path / "checkpoint")
+
+    return make
+
+
+def scores(model, decoding):
+    decoded = decode(model, [model.format.source(puzzle.sentences) for puzzle in PUZZLES])
+    return rebart.score([p.gold for p in PUZZLES], [getattr(d, decoding) for d in decoded])
+
+
+# Guessing has a PMR of 0.07 on these stories, and a τ of 0 with a standard error of 0.04.
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_tiny_model_learns_the_toy_task(trained, device):
+    model, _ = trained(LONG, device)
+    for decoding in ("free", "constrained"):
+        found = scores(model, decoding)
+        assert found.pmr > 0.5
+        assert found.tau > 0.7
+
+
+def test_it_stays_at_chance_on_shuffled_targets(trained):
+    model, _ = trained(replace(LONG, targets="shuffled"))
+    found = scores(model, "constrained")
+    assert found.pmr < 0.15
+    assert abs(found.tau) < 0.15
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+@pytest.mark.parametrize("rank", [None, 4])
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_each_path_trains_its_own_weights_and_decodes(trained, device, backbone, rank, precision):
+    recipe = replace(SHORT, backbone=backbone, lora_rank=rank, documents=16, batch_size=8)
+    before = ReBart(recipe, choose_hardware(device, precision)).state_dict()
+    model, _ = trained(recipe, device, precision)
+    changed = {name for name, w in model.named_parameters() if not torch.equal(w, before[name])}
+    assert "markers" in changed
+    assert all(weight.dtype == torch.float32 for weight in model.trainable().values())
+    if rank:
+        assert changed == {name for name in before if "lora_" in name} | {"markers"}
+    else:
+        assert any(name.endswith("shared.weight") for name in changed)
+    [decoded] = decode(model, [model.format.source(PUZZLES[0].sentences)])
+    assert sorted(decoded.constrained) == sorted(PUZZLES[0].gold)
+
+
+def test_the_loss_is_transformers_own_on_a_resized_model():
+    model = ReBart(SHORT, choose_hardware("cpu", "fp32")).eval()
+    sources, targets = zip(*map(model.format.example, PUZZLES[:6]), strict=True)
+    ours = model(sources, targets)
+
+    stock, size = model.backbone, model.format.vocabulary_size
+    stock.resize_token_embeddings(size + len(model.markers), mean_resizing=False)
+    stock.get_input_embeddings().weight.data[size:] = model.markers
+    stock.final_logits_bias[:, size:] = -torch.inf
+    theirs = 0
+    for source, target in zip(sources, targets, strict=True):
+        given, labels = [2, 0, *target[:-1]], [-100, *target]
+        tensors = (torch.tensor([row]) for row in (source.tokens, given, labels))
+        inputs = dict(zip(("input_ids", "decoder_input_ids", "labels"), tensors, strict=True))
+        theirs += stock(**inputs).loss * len(target)
+    assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("rank", [None, 4])
+def test_accumulation_and_checkpointing_change_nothing(trained, device, rank):
+    recipe = replace(SHORT, lora_rank=rank)
+    _, plain = trained(recipe, device)
+    frugal = replace(recipe, batch_size=4, accumulation=4)
+    _, other = trained(frugal, device, gradient_checkpointing=True)
+    assert other.losses == pytest.approx(plain.losses, abs=1e-3)
+
+
+def test_markers_start_as_their_numbers_or_at_random():
+    copied = ReBart(SHORT, choose_hardware("cpu"))
+    seven = copied.format.tokenizer.convert_tokens_to_ids("7")
+    assert torch.equal(copied.markers[7], copied.backbone.get_input_embeddings().weight[seven])
+    drawn = ReBart(replace(SHORT, marker_start="normal"), choose_hardware("cpu"))
+    assert drawn.markers[:MARKERS].std(dim=0).mean().item() == pytest.approx(0.02, rel=0.1)
+
+
+def test_the_learning_rate_rises_and_falls():
+    assert [rate_share(step, 6, warmup=1 / 3) for step in range(6)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
+    assert [rate_share(step, 4, warmup=0) for step in range(4)] == [1, 0.75, 0.5, 0.25]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_each_epoch_sees_each_document_once(grouped):
+    recipe = replace(SHORT, documents=None, epochs=3, batch_size=7, group_by_length=grouped)
+    size = len(CORPUS["train"])
+    assert sorted(np.concatenate(plan_steps(CORPUS["train"], recipe))) == list(range(3 * size))
+
+
+@pytest.mark.parametrize("reshuffle", [False, True])
+def test_a_new_shuffle_each_epoch_if_asked(reshuffle):
+    split, recipe = CORPUS["train"], replace(SHORT, reshuffle=reshuffle)
+    first, second = (puzzles_for(np.arange(20) + e * len(split), split, recipe) for e in (0, 1))
+    assert [p.id for p in first] == [p.id for p in second]
+    assert (first != second) == reshuffle
