@@ -94,7 +94,14 @@ class MarkerFormat:
         # Every sentence gets the leading space: its absence would give the first one away.
         spaced = [" " + text.strip() for text in texts]
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        return list(self.tokenizer(spaced, **options)["input_ids"])
+        # T5's vocabulary spells its special tokens even when asked to split them.
+        special, unknown = self._special_tokens, self.tokenizer.unk_token_id
+        pieces = self.tokenizer(spaced, **options)["input_ids"]
+        return [[unknown if token in special else token for token in piece] for piece in pieces]
+
+    @cached_property
+    def _special_tokens(self) -> set[int]:
+        return set(self.tokenizer.all_special_ids)
 
     def _last_piece(self, word: str) -> int:
         return self._pieces([word])[0][-1]
