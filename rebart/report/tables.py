@@ -1,5 +1,6 @@
 """Tables as the book shows them: escaped, scrolling when wide, and with a CSV to download."""
 
+import re
 from base64 import b64encode
 from html import escape
 
@@ -40,7 +41,9 @@ def table(rows: list[dict[str, str]], name: str, caption: str, labels: int = 1) 
         opens = first != above
         names = [first if opens else "", *others[: labels - 1]]
         cells = [f'<th scope="row">{escape(text)}</th>' for text in names]
-        cells += [f"<td>{escape(text)}</td>" for text in others[labels - 1 :]]
+        cells += [
+            f"<td>{_keep_intervals_whole(escape(text))}</td>" for text in others[labels - 1 :]
+        ]
         body.append(f"""<tr{' class="opens"' * opens}>{"".join(cells)}</tr>""")
         above = first
     link = f'<a download="{escape(name)}.csv" href="data:text/csv;base64,{download.decode()}">'
@@ -50,3 +53,7 @@ def table(rows: list[dict[str, str]], name: str, caption: str, labels: int = 1) 
         + "\n".join(body)
         + "\n</tbody></table></div></div>"
     )
+
+
+def _keep_intervals_whole(html: str) -> str:
+    return re.sub(r"\[.*?\]", r"<small>\g<0></small>", html)
