@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -5,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rebart import UserError
+from rebart.data.documents import Puzzle
+from rebart.data.toy import NAMES
 from rebart.models.formats import ADDED_TOKENS, longest_that_fits, marked
 from rebart.models.hardware import choose_hardware
 from rebart.models.network import ReBart
@@ -14,6 +17,10 @@ from rebart.models.settings import Recipe
 @pytest.fixture(scope="module")
 def form():
     return ReBart(Recipe(backbone="tiny-bart"), choose_hardware("cpu")).format
+
+
+def changed(form, **settings):
+    return replace(form, recipe=replace(form.recipe, **settings))
 
 
 def spelled(form, tokens):
@@ -26,7 +33,10 @@ def test_the_papers_format(form):
     expected = "[shuffled] <S0> Ada slept . <S1> Ada woke . [orig]"
     assert spelled(form, form.source(sentences).tokens) == f"<s> {expected} </s>"
     assert " ".join(marked(sentences)) == expected
-    assert spelled(form, form.prompt + form.target([1, 0])) == "</s> <s> 1 0 </s>"
+    assert (
+        spelled(form, form.prompt + form.target(form.source(sentences), [1, 0]))
+        == "</s> <s> 1 0 </s>"
+    )
 
 
 def test_text_that_looks_like_a_token_stays_text(form):
@@ -37,7 +47,7 @@ def test_text_that_looks_like_a_token_stays_text(form):
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=12), st.integers(28, 200))
 def test_a_long_input_keeps_every_sentence(form, lengths, limit):
-    source = replace(form, max_source_tokens=limit).source(["kite " * n for n in lengths])
+    source = changed(form, max_source_tokens=limit).source(["kite " * n for n in lengths])
     pieces = spelled(form, source.tokens).split("<S")[1:]
     assert len(source.tokens) <= limit
     assert len(pieces) == len(lengths)
@@ -47,16 +57,36 @@ def test_a_long_input_keeps_every_sentence(form, lengths, limit):
 
 def test_only_the_longest_sentences_are_shortened(form):
     assert longest_that_fits([2, 10, 20], room=17) == 7
-    source = replace(form, max_sentence_tokens=2).source(["Ada", "Jun woke at dawn"])
+    source = changed(form, max_sentence_tokens=2).source(["Ada", "Jun woke at dawn"])
     assert "<S0> Ada <S1> Jun woke [orig]" in spelled(form, source.tokens)
 
 
 @pytest.mark.parametrize(("sentences", "limit"), [(102, 1024), (10, 20)])
 def test_too_many_sentences_are_refused(form, sentences, limit):
     with pytest.raises(UserError, match=f"{sentences} sentences"):
-        replace(form, max_source_tokens=limit).source(["Ada"] * sentences)
+        changed(form, max_source_tokens=limit).source(["Ada"] * sentences)
 
 
 def test_an_output_is_read_as_it_came(form):
-    tokens = form.tokenizer.convert_tokens_to_ids(["2", "2", "kite", "99", "</s>", "1"])
-    assert form.places(tokens) == [2, 2, -1, 99]
+    tokens = form.tokenizer.convert_tokens_to_ids(["2", "2", "kite", "99"])
+    assert form.source(["Ada"] * 3).places(tokens) == [2, 2, -1, 99]
+
+
+def test_text_to_text(form):
+    text = changed(form, output="text", markers="none")
+    source, target = text.example(Puzzle("", ("Ada slept .", "Jun woke ."), (1, 0)))
+    assert spelled(form, source.tokens) == "<s> [shuffled] Ada slept . Jun woke . [orig] </s>"
+    assert spelled(form, target) == "Jun woke . Ada slept . </s>"
+
+
+def test_the_target_names_the_random_markers(form):
+    drawn = set()
+    for name in NAMES:
+        source, target = changed(form, markers="random").example(
+            Puzzle("", (name, "a", "a"), (2, 0, 1))
+        )
+        first, second, third = labels = re.findall(r"<S(\d+)>", spelled(form, source.tokens))
+        assert spelled(form, target) == f"{third} {first} {second} </s>"
+        assert source.places(target[:-1]) == [2, 0, 1]
+        drawn.update(labels)
+    assert len(drawn) > 20

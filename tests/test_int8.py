@@ -38,9 +38,8 @@ def test_a_whole_models_gradient_points_the_same_way():
     def gradient(precision):
         recipe = Recipe(backbone="tiny-bart", lora_rank=4, dropout=0)
         model = ReBart(recipe, choose_hardware("cpu", precision))
-        model(
-            [model.format.source(["Ada slept.", "Ada woke."])], [model.format.target([1, 0])]
-        ).backward()
+        source = model.format.source(["Ada slept.", "Ada woke."])
+        model([source], [model.format.target(source, [1, 0])]).backward()
         return torch.cat([weight.grad.flatten() for weight in model.trainable().values()])
 
     assert 0 < error(gradient("int8"), gradient("fp32")) < 0.2

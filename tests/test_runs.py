@@ -80,6 +80,16 @@ def test_another_seed_is_another_run_on_the_same_inputs(run, store):
     assert [p.gold for p in first] == [p.gold for p in second]
 
 
+def test_a_variant_is_a_change_to_its_corpuss_run(profile_file, run, store):
+    variant = 'text = { corpus = "rocstories", output = "text", test_sample = 7 }'
+    profile_file.write_text(f"{profile_file.read_text()}[variants]\n{variant}")
+    store = replace(store, profile=load_profile(str(profile_file)))
+    record = require(find_run(store.profile, "text"), store, Machine())
+    assert record.recipe == replace(run.recipe, output="text")
+    predictions = store.predictions("text", "rocstories")
+    assert [(p.constrained, p.verbatim) for p in predictions] == [(None, False)] * 7
+
+
 def test_the_list_of_runs(cli, where):
     def states():
         return dict(line.split()[:2] for line in cli("runs", *where).out.splitlines()[1:])
@@ -139,6 +149,9 @@ def test_a_missing_run_names_its_cost(tmp_path):
         ("rocstories", "roc", "'roc'"),
         ("[corpora]", "[corpora", "line"),
         ("{}", "3", "quick.toml"),
+        ("{}", '{}\n[variants]\nother = { corpus = "aan" }', "in [corpora]"),
+        ("{}", '{}\n[variants]\n"../up" = { corpus = "rocstories" }', "plain name"),
+        ("{}", '{}\n[variants]\nmarker-rocstories = { corpus = "rocstories" }', "plain name"),
     ],
 )
 def test_a_mistake_in_a_profile_is_named(refused, profile_file, old, new, named):

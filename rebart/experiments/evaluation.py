@@ -85,7 +85,8 @@ def _predict(model: ReBart, split: Dataset, rows: Sequence[int], sitting: Proven
             gold=list(puzzle.gold),
             predicted=decoded.free,
             constrained=decoded.constrained,
-            confidence=round(decoded.confidence, 4),
+            confidence=decoded.confidence and round(decoded.confidence, 4),
+            verbatim=decoded.verbatim,
             shortened=source.shortened,
         )
         for puzzle, source, decoded in zip(puzzles, sources, decode(model, sources), strict=True)

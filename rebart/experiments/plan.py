@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rebart.data.names import CORPORA
 from rebart.errors import UserError
-from rebart.experiments.profiles import Profile
+from rebart.experiments.profiles import Profile, Variant
 from rebart.experiments.runs import Census, Evaluation, FineTuning, Run
 
 # Most earlier systems were scored on a longer version of the NeurIPS test set.
@@ -22,9 +22,16 @@ def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
             f"Profile {profile.name} does not train on {corpus!r}: choose from "
             f"{', '.join(profile.recipes)}, or add it to [corpora] in a copy of the profile."
         )
-    tests = [Evaluation(corpus, split) for split in ("test", *EXTRA_TEST_SPLITS.get(corpus, ()))]
+    return _fine_tuning(
+        profile, f"marker-{corpus}", Variant(corpus, None, profile.recipes[corpus]), seed
+    )
+
+
+def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> FineTuning:
+    corpus, recipe = variant.corpus, variant.recipe
+    splits = ("test", *EXTRA_TEST_SPLITS.get(corpus, ()))
+    tests = [Evaluation(corpus, split, variant.test_sample) for split in splits]
     evaluations = (Evaluation(corpus, "validation", profile.validation_sample), *tests)
-    name, recipe = f"marker-{corpus}", profile.recipes[corpus]
     if seed:
         name, recipe = f"{name}-seed{seed}", replace(recipe, seed=seed)
     return FineTuning(name, corpus, profile.toy, recipe, evaluations)
@@ -34,6 +41,7 @@ def plan(profile: Profile, seed: int = 0) -> list[Run]:
     return [
         *(census_run(profile, corpus) for corpus in CORPORA),
         *(marker_run(profile, corpus, seed) for corpus in profile.recipes),
+        *(_fine_tuning(profile, name, variant, seed) for name, variant in profile.variants.items()),
     ]
 
 

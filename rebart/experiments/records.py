@@ -30,8 +30,9 @@ class Prediction(_Part):
     id: str
     gold: list[int]
     predicted: list[int]
-    constrained: list[int]
-    confidence: float
+    constrained: list[int] | None = None  # this and the next are for an output of numbers
+    confidence: float | None = None
+    verbatim: bool | None = None  # for an output of text
     shortened: bool
 
 
@@ -120,4 +121,6 @@ def fingerprints(record: Record) -> dict[tuple[str, str], str]:
 
 
 def prediction_lines(predictions: Iterable[Prediction]) -> bytes:
-    return "".join(prediction.model_dump_json() + "\n" for prediction in predictions).encode()
+    return "".join(
+        prediction.model_dump_json(exclude_none=True) + "\n" for prediction in predictions
+    ).encode()

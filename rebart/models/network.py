@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from rebart.errors import UserError
 from rebart.models.backbones import load_backbone
-from rebart.models.formats import MarkerFormat, Source
+from rebart.models.formats import Format, Source
 from rebart.models.hardware import Hardware
 from rebart.models.int8 import Int8Linear
 from rebart.models.settings import Recipe
@@ -37,13 +37,8 @@ class ReBart(nn.Module):
         self.hardware = hardware
 
         words = self.backbone.get_input_embeddings().weight
-        self.format = MarkerFormat(
-            tokenizer,
-            vocabulary_size=len(words),
-            decoder_start=self.backbone.config.decoder_start_token_id,
-            max_source_tokens=recipe.max_source_tokens,
-            max_sentence_tokens=recipe.max_sentence_tokens,
-        )
+        start = self.backbone.config.decoder_start_token_id
+        self.format = Format(recipe, tokenizer, vocabulary_size=len(words), decoder_start=start)
         self.markers = nn.Parameter(words[self.format.namesakes].detach().float())
         if recipe.marker_start == "normal":
             nn.init.normal_(self.markers, std=MARKER_DEVIATION)

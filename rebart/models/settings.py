@@ -23,6 +23,8 @@ class Recipe:
     marker_start: Literal["normal", "numbers"] = "normal"
     dropout: Share = 0.1
 
+    output: Literal["numbers", "text"] = "numbers"
+    markers: Literal["sequential", "random", "none"] = "sequential"
     max_source_tokens: PositiveInt = 1024
     max_sentence_tokens: PositiveInt | None = None
     targets: Literal["true", "shuffled"] = "true"

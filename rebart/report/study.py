@@ -8,6 +8,7 @@ from IPython.display import Markdown, display
 
 from rebart.analysis.metrics import Outcome, judge
 from rebart.data.names import CORPORA
+from rebart.errors import UserError
 from rebart.experiments.execution import Machine, require
 from rebart.experiments.plan import census_run, marker_run
 from rebart.experiments.profiles import Profile, load_profile
@@ -58,10 +59,14 @@ class Study:
     def outcomes(
         self, record: FineTuningRecord, evaluation: str, decoding: Literal["free", "constrained"]
     ) -> list[Outcome]:
-        return [
-            judge(p.gold, p.predicted if decoding == "free" else p.constrained)
-            for p in self.store.predictions(record.name, evaluation)
-        ]
+        predictions = self.store.predictions(record.name, evaluation)
+        if decoding == "free":
+            return [judge(p.gold, p.predicted) for p in predictions]
+        if record.recipe.output == "text":
+            raise UserError(
+                f"{record.name} writes text, which has no constraint: use free decoding."
+            )
+        return [judge(p.gold, p.constrained or []) for p in predictions]
 
     def _require(self, run: Run) -> Record:
         record = require(run, self.store, self.machine, self.parameters.run_missing)

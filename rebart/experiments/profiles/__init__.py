@@ -1,9 +1,10 @@
 """Profiles: the TOML files beside this one, or a user's own.
 
 `[recipe]` holds the settings of every run, and `[corpora]` names the corpora to train on, each with
-the settings in which it differs.
+the settings in which it differs. `[variants]` names further runs, each a change to one of those.
 """
 
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,18 @@ from typing import Any
 
 from pydantic import ConfigDict, PositiveInt, TypeAdapter, with_config
 
-from rebart.data.names import check_corpus
+from rebart.data.names import CORPORA, check_corpus
 from rebart.errors import UserError, summarize
 from rebart.models.settings import Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+
+
+@dataclass(frozen=True)
+class Variant:
+    corpus: str
+    test_sample: PositiveInt | None
+    recipe: Recipe
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -24,6 +32,7 @@ class Profile:
     name: str  # of its folder of records
     source: str  # what loads it again: a built-in name or a path
     recipes: dict[str, Recipe]
+    variants: dict[str, Variant]
     description: str = ""
     toy: bool = False  # the built-in stories take the place of every corpus
     run_missing: bool = True
@@ -55,4 +64,20 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
     shared, corpora = table.pop("recipe", {}), table.pop("corpora", None)
     if not (corpora and isinstance(corpora, dict)):
         raise ValueError("it needs a [corpora] table")
-    return table | {"recipes": {check_corpus(name): shared | own for name, own in corpora.items()}}
+    recipes = {check_corpus(name): shared | own for name, own in corpora.items()}
+    variants = dict(table.pop("variants", {}))
+    variants = {name: _variant(name, dict(own), recipes) for name, own in variants.items()}
+    return table | {"recipes": recipes, "variants": variants}
+
+
+def _variant(name: str, own: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
+    taken = (f"{kind}-{corpus}" for kind in ("census", "marker") for corpus in CORPORA)
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) or name in taken or "-seed" in name:
+        raise ValueError(f"the variant {name!r} needs a plain name of its own, like text-aan")
+    corpus, test_sample = own.pop("corpus", None), own.pop("test_sample", None)
+    if corpus not in recipes:
+        raise ValueError(f"the variant {name!r} needs a `corpus` that is in [corpora]")
+    inherited = dict(recipes[corpus])
+    if "backbone" in own:
+        inherited.pop("revision", None)  # it was the other backbone's
+    return {"corpus": corpus, "test_sample": test_sample, "recipe": inherited | own}
