@@ -1,0 +1,72 @@
+"""Peak memory of preparing a corpus of arXiv's size and starting to train on it (Linux).
+
+    python benchmarks/large_corpus.py [DOCUMENTS]
+
+The model is tiny, so the peak is the libraries' and the data's. It needs 2 GB of temporary disk.
+"""
+
+import gzip
+import json
+import os
+import random
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from rebart.data.toy import toy_words
+
+PROFILE = """
+[recipe]
+backbone = "tiny-bart"
+[corpora]
+arxiv = { epochs = 3, batch_size = 2 }
+"""
+
+
+def write_corpus(folder: Path, documents: int) -> None:
+    """Like the paper's arXiv: five or six sentences of 24 words."""
+    rng, words = random.Random(0), toy_words().split()
+    sentences = [" ".join(rng.choices(words, k=24)) for _ in range(10_000)]
+    folder.mkdir()
+    sizes = {"train": documents, "validation": documents // 8, "test": documents // 8}
+    for split, size in sizes.items():
+        with gzip.open(folder / f"{split}.jsonl.gz", "wt", compresslevel=0) as file:
+            for i in range(size):
+                row = {"id": str(i), "sentences": rng.choices(sentences, k=5 + i % 2)}
+                file.write(json.dumps(row) + "\n")
+
+
+def train_a_little(folder: Path) -> None:
+    """Stop `rebart run` once its progress bar has counted a step."""
+    (folder / "large.toml").write_text(PROFILE)
+    command = [sys.executable, "-m", "rebart", "run", "marker-arxiv", "--profile", "large.toml"]
+    command += ["--data", ".", "--results", "results"]
+    environment = os.environ | {"HF_DATASETS_CACHE": "arrow", "REBART_CACHE": "cache"}
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True
+    ) as process:
+        said = ""
+        while process.stderr and (character := process.stderr.read(1)):
+            said += character
+            if re.search(r"\| [1-9]\d*/\d+ $", said):
+                process.terminate()
+                return
+    sys.exit(f"Training did not start: {said}")
+
+
+def main() -> None:
+    documents = int(sys.argv[1]) if len(sys.argv) > 1 else 885_000
+    with tempfile.TemporaryDirectory() as scratch:
+        write_corpus(Path(scratch) / "arxiv", documents)
+        started = time.monotonic()
+        train_a_little(Path(scratch))
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"{documents:,} documents: peak {peak:.2f} GB, {time.monotonic() - started:.0f} s")
+
+
+if __name__ == "__main__":
+    main()
