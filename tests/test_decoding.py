@@ -6,8 +6,9 @@ import pytest
 import torch
 from test_training import CORPUS, PUZZLES, SHORT
 
+from rebart.models import decoding
 from rebart.models.alignment import align
-from rebart.models.decoding import Decoded, decode
+from rebart.models.decoding import Decoded, constrain, decode
 from rebart.models.hardware import choose_hardware
 from rebart.models.network import ReBart
 from rebart.models.training import train
@@ -18,7 +19,7 @@ def plain_decoding(model, source):
     form, encoded = model.format, model.encode([source])
 
     def logits(tokens):
-        return model.decode(torch.tensor([form.prompt + tokens]), *encoded)[0][0, -1]
+        return model.logits(model.decode(torch.tensor([form.prompt + tokens]), *encoded)[0][0, -1])
 
     free = []
     while (
@@ -45,12 +46,15 @@ def plain_decoding(model, source):
     [
         {"documents": 1},
         {"documents": 1600},
+        {"documents": 160, "lora_rank": 4},
         {"documents": 160, "markers": "random"},
         {"documents": 800, "markers": "none", "output": "text"},
     ],
-    ids=["untrained", "half-trained", "random markers", "text"],
+    ids=["untrained", "half-trained", "LoRA", "random markers", "text"],
 )
-def test_decoding_is_greedy(backbone, settings, tmp_path):
+def test_decoding_is_greedy(backbone, settings, tmp_path, monkeypatch):
+    monkeypatch.setitem(decoding.ENCODED_TOKENS, "cpu", 150)
+    monkeypatch.setitem(decoding.DECODED_TOKENS, "cpu", 500)
     recipe = replace(SHORT, backbone=backbone, **settings)
     model = ReBart(recipe, choose_hardware("cpu", "fp32"))
     train(model, CORPUS["train"], recipe, tmp_path / "checkpoint")
@@ -59,3 +63,6 @@ def test_decoding_is_greedy(backbone, settings, tmp_path):
     results = decode(model, sources)
     assert results == [plain_decoding(model, source) for source in sources]
     assert any(decoded.free != decoded.constrained for decoded in results)
+    if recipe.output == "numbers":
+        alone = [(o.order, pytest.approx(o.confidence)) for o in constrain(model, sources)]
+        assert [(decoded.constrained, decoded.confidence) for decoded in results] == alone

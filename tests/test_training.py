@@ -85,21 +85,21 @@ def test_each_path_trains_its_own_weights_and_decodes(trained, device, backbone,
     assert sorted(decoded.constrained) == sorted(PUZZLES[0].gold)
 
 
-def test_the_loss_is_transformers_own_on_a_resized_model():
-    model = ReBart(SHORT, choose_hardware("cpu", "fp32")).eval()
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+def test_the_loss_is_transformers_own_on_a_resized_model(backbone):
+    model = ReBart(replace(SHORT, backbone=backbone), choose_hardware("cpu", "fp32")).eval()
     sources, targets = zip(*map(model.format.example, PUZZLES[:6]), strict=True)
     ours = model(sources, targets)
 
     stock, size = model.backbone, model.format.vocabulary_size
     stock.resize_token_embeddings(size + len(model.markers), mean_resizing=False)
     stock.get_input_embeddings().weight.data[size:] = model.markers
-    stock.final_logits_bias[:, size:] = -torch.inf
+    stock.set_attn_implementation("eager")
     theirs = 0
     for source, target in zip(sources, targets, strict=True):
-        given, labels = [2, 0, *target[:-1]], [-100, *target]
-        tensors = (torch.tensor([row]) for row in (source.tokens, given, labels))
-        inputs = dict(zip(("input_ids", "decoder_input_ids", "labels"), tensors, strict=True))
-        theirs += stock(**inputs).loss * len(target)
+        given = torch.tensor([{"tiny-bart": [2, 0], "tiny-t5": [1, 0]}[backbone] + target[:-1]])
+        logits = stock(torch.tensor([source.tokens]), decoder_input_ids=given).logits[0, 1:, :size]
+        theirs += torch.nn.functional.cross_entropy(logits, torch.tensor(target), reduction="sum")
     assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)
 
 

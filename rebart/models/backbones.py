@@ -41,21 +41,20 @@ DROPOUTS = {
 }
 
 
-def load_backbone(recipe: Recipe, dtype: torch.dtype, attention: str | None) -> tuple[Any, Any]:
+def load_backbone(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
     """The network and its tokenizer."""
     transformers.logging.set_verbosity_error()  # the unused classifier of -mnli is no news
     transformers.logging.disable_progress_bar()
-    options: dict[str, Any] = {"dtype": dtype, "attn_implementation": attention}
     if recipe.backbone in TINY:
         tokenizer = _tiny_tokenizer()
         config = AutoConfig.for_model(**TINY[recipe.backbone], vocab_size=len(tokenizer))
-        return AutoModelForSeq2SeqLM.from_config(_configure(config, recipe), **options), tokenizer
+        return AutoModelForSeq2SeqLM.from_config(_configure(config, recipe), dtype=dtype), tokenizer
     name = recipe.backbone
     origin: dict[str, Any] = {"revision": recipe.revision, "trust_remote_code": False}
     try:
         config = _configure(AutoConfig.from_pretrained(name, **origin), recipe)
         network = AutoModelForSeq2SeqLM.from_pretrained(
-            name, config=config, weights_only=True, **origin, **options
+            name, config=config, dtype=dtype, weights_only=True, **origin
         )
         return network, AutoTokenizer.from_pretrained(name, **origin)
     except (OSError, ValueError, UnpicklingError, SafetensorError) as error:

@@ -7,38 +7,73 @@ Text-to-text has the free decoding alone.
 `generate` is not used, so a checkpoint's own beams, forced tokens and n-gram bans cannot apply.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from rebart.models.alignment import align
+from rebart.models.attention import cross_attention_without_cache
 from rebart.models.formats import Source
 from rebart.models.network import ReBart
 
-# The cross-attention cache of BART-large takes 100 kB a source token in fp32.
-BATCH_TOKENS = {"cpu": 4096, "cuda": 32768}
+# A CPU encodes fastest what fits its cache, and decodes fastest with many documents at once.
+ENCODED_TOKENS = {"cpu": 1024, "cuda": 32768}
+DECODED_TOKENS = {"cpu": 16384, "cuda": 131072}
+CACHED_SHARE = 4  # a text's keys and values, or T5's, take 100 kB a token in fp32
+RIVALS = 4
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Ordered:
+    order: list[int]
+    confidence: float  # the probability of `order` among the permutations
+    parted: bool  # whether free decoding, if it was watched, went another way
 
 
 @dataclass(frozen=True)
 class Decoded:
     free: list[int]
     constrained: list[int] | None = None
-    confidence: float | None = None  # the probability of `constrained` among the permutations
+    confidence: float | None = None
     verbatim: bool | None = None  # whether a text is the input's sentences, unchanged
 
 
 def decode(model: ReBart, sources: Sequence[Source]) -> list[Decoded]:
-    """Decode in batches of like length. The results are in the order of `sources`."""
+    """Both decodings of each source."""
+    return _in_batches(model, sources, _decode_batch)
+
+
+def constrain(model: ReBart, sources: Sequence[Source]) -> list[Ordered]:
+    """The constrained decoding alone, which needs no forced steps and no other token's logit."""
+    return _in_batches(model, sources, lambda *batch: _constrained(*batch, watch_free=False))
+
+
+@torch.no_grad()
+def _in_batches(
+    model: ReBart,
+    sources: Sequence[Source],
+    work: Callable[[ReBart, Sequence[Source], Tensor, Tensor], list[T]],
+) -> list[T]:
+    """Batches are of like length. The results are in the order of `sources`."""
     model.eval()
-    results: dict[int, Decoded] = {}
-    for rows in _batches(sources, BATCH_TOKENS[model.hardware.device.type]):
-        results.update(zip(rows, _decode_batch(model, [sources[i] for i in rows]), strict=True))
+    results: dict[int, T] = {}
+    tokens = DECODED_TOKENS[model.hardware.device.type]
+    if model.format.recipe.output == "text" or not model.is_bart:
+        tokens //= CACHED_SHARE
+    with cross_attention_without_cache(model.backbone) if model.is_bart else nullcontext():
+        for rows in _batches(sources, tokens):
+            batch = [sources[row] for row in rows]
+            results.update(zip(rows, work(model, batch, *_encode(model, batch)), strict=True))
     return [results[row] for row in range(len(sources))]
 
 
 def _batches(sources: Sequence[Source], tokens: int) -> Iterator[list[int]]:
+    """Rows, the longest first, so many at a time that they fill `tokens` with their padding."""
     rows = sorted(range(len(sources)), key=lambda row: -len(sources[row].tokens))
     while rows:
         size = max(1, tokens // len(sources[rows[0]].tokens))
@@ -46,25 +81,37 @@ def _batches(sources: Sequence[Source], tokens: int) -> Iterator[list[int]]:
         rows = rows[size:]
 
 
-@torch.no_grad()
-def _decode_batch(model: ReBart, sources: Sequence[Source]) -> list[Decoded]:
-    states, mask = model.encode(sources)
+def _encode(model: ReBart, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
+    device = model.hardware.device
+    lengths = torch.tensor([len(source.tokens) for source in sources], device=device)
+    mask = torch.arange(int(lengths.max()), device=device) < lengths[:, None]
+    width = model.markers.shape[1]
+    states = torch.zeros(*mask.shape, width, dtype=model.hardware.floats, device=device)
+    for rows in _batches(sources, ENCODED_TOKENS[device.type]):
+        part, _ = model.encode([sources[row] for row in rows])
+        states[rows, : part.shape[1]] = part.to(states.dtype)
+    return states, mask
+
+
+def _decode_batch(
+    model: ReBart, sources: Sequence[Source], states: Tensor, mask: Tensor
+) -> list[Decoded]:
     if model.format.recipe.output == "text":
         texts = zip(sources, _generate(model, sources, states, mask), strict=True)
         aligned = (align(text, source.pieces, model.format.ends_sentence) for source, text in texts)
         return [Decoded(places, verbatim=verbatim) for places, verbatim in aligned]
-    orders, confidences, parted = _constrained(model, sources, states, mask)
-    free = list(orders)
+    found = _constrained(model, sources, states, mask, watch_free=True)
+    free = [ordered.order for ordered in found]
+    parted = [row for row, ordered in enumerate(found) if ordered.parted]
     again = _generate(model, [sources[row] for row in parted], states[parted], mask[parted])
     for row, written in zip(parted, again, strict=True):
         free[row] = sources[row].places(written)
-    return [Decoded(*fields) for fields in zip(free, orders, confidences, strict=True)]
+    return [Decoded(f, o.order, o.confidence) for f, o in zip(free, found, strict=True)]
 
 
 def _constrained(
-    model: ReBart, sources: Sequence[Source], states: Tensor, mask: Tensor
-) -> tuple[list[list[int]], list[float], list[int]]:
-    """The orders, their probabilities, and the rows where free decoding would go another way."""
+    model: ReBart, sources: Sequence[Source], states: Tensor, mask: Tensor, watch_free: bool
+) -> list[Ordered]:
     device = states.device
     sizes = torch.tensor([source.sentences for source in sources], device=device)
     longest = int(sizes.max())
@@ -74,22 +121,30 @@ def _constrained(
     parted = torch.zeros(len(sizes), dtype=torch.bool, device=device)
     tokens, cache = torch.tensor([model.format.prompt] * len(sizes), device=device), None
     places = []
-    for step in range(longest + 1):
-        logits, cache = model.decode(tokens, states, mask, cache)
-        scores = (
-            logits[:, -1].gather(1, numbers).masked_fill(~unused, torch.finfo(logits.dtype).min)
-        )
+    # Only free decoding can go wrong at the last number and at the end token.
+    for step in range(longest + 1 if watch_free else longest - 1):
+        outputs, cache = model.decode(tokens, states, mask, cache)
+        logits = model.logits_of(numbers, outputs[:, -1])
+        scores = logits.masked_fill(~unused, torch.finfo(logits.dtype).min)
         best, place = scores.log_softmax(dim=1).max(dim=1)
         active = step < sizes
         chosen = numbers.gather(1, place[:, None])[:, 0].where(active, model.format.end)
-        parted |= (step <= sizes) & (logits[:, -1].argmax(dim=1) != chosen)
+        if watch_free:
+            parted |= (step <= sizes) & (_likeliest(model, outputs[:, -1]) != chosen)
         log_probability += best * active
         unused.scatter_(1, place[:, None], False)
         places.append(place)
         tokens = chosen[:, None]
-    rows = zip(torch.stack(places, dim=1).tolist(), sizes.tolist(), strict=True)
-    orders = [row[:size] for row, size in rows]
-    return orders, log_probability.exp().tolist(), parted.nonzero().flatten().tolist()
+    places.append(unused.int().argmax(dim=1))
+    columns = (torch.stack(places, dim=1), sizes, log_probability.exp(), parted)
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return [Ordered(order[:size], confidence, parts) for order, size, confidence, parts in rows]
+
+
+def _likeliest(model: ReBart, outputs: Tensor) -> Tensor:
+    """The best token of the vocabulary. The closest rivals are compared in fp32."""
+    rivals = model.logits(outputs).topk(RIVALS).indices
+    return rivals.gather(1, model.logits_of(rivals, outputs).argmax(dim=1, keepdim=True))[:, 0]
 
 
 def _generate(
@@ -101,9 +156,10 @@ def _generate(
     limits = [form.longest_output(source) for source in sources]
     rows, given, cache = list(range(len(sources))), [form.prompt] * len(sources), None
     while rows:
-        logits, cache = model.decode(torch.tensor(given, device=states.device), states, mask, cache)
+        tokens = torch.tensor(given, device=states.device)
+        outputs, cache = model.decode(tokens, states, mask, cache)
         going_on = []
-        for i, token in enumerate(logits[:, -1].argmax(dim=1).tolist()):
+        for i, token in enumerate(_likeliest(model, outputs[:, -1]).tolist()):
             if token != form.end:
                 written[rows[i]].append(token)
                 if len(written[rows[i]]) < limits[rows[i]]:

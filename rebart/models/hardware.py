@@ -18,8 +18,14 @@ class Hardware:
     team: Team
     gradient_checkpointing: bool
 
+    @property
+    def floats(self) -> torch.dtype:
+        """What activations and frozen weights are held in."""
+        in_bf16 = self.precision == "bf16" or (self.precision == "int8" and _has_bf16(self.device))
+        return torch.bfloat16 if in_bf16 else torch.float32
+
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+        return torch.autocast(self.device.type, torch.bfloat16, self.floats == torch.bfloat16)
 
     def describe(self) -> dict[str, str | int]:
         on_gpu = self.device.type == "cuda"
@@ -30,6 +36,7 @@ class Hardware:
             "threads": torch.get_num_threads(),
             "processes": self.team.size,
             "precision": self.precision,
+            "floats": str(self.floats).removeprefix("torch."),
         }
 
 
@@ -38,8 +45,9 @@ def choose_hardware(
     precision: Precision = "auto",
     team: Team | None = None,
     gradient_checkpointing: bool = False,
+    frozen: bool = False,
 ) -> Hardware:
-    """CUDA when there is one, and bf16 where the device computes in it natively."""
+    """CUDA when there is one, bf16 where it is native, and there int8 for a `frozen` backbone."""
     team = team or Team()
     if team.accelerator:
         device = team.accelerator.device.type  # the launcher has given each process its own GPU
@@ -50,6 +58,8 @@ def choose_hardware(
         raise UserError(f"torch finds no device {device!r}: use device cpu, or auto.")
     if precision == "auto":
         precision = "bf16" if _has_bf16(chosen) else "fp32"
+        if frozen and chosen.type == "cpu" and _gains_from_int8():
+            precision = "int8"
     on_x86 = chosen.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
     if precision == "int8" and not on_x86:
         raise UserError("Precision int8 needs an x86 processor as the device: use precision auto.")
@@ -65,9 +75,16 @@ def _has_bf16(device: torch.device) -> bool:
     return any(capabilities.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
 
 
+def _gains_from_int8() -> bool:
+    """AMX is left out: its bf16 is so fast that the rounding may cost more than it saves."""
+    has = torch.cpu.get_capabilities().get
+    return bool(has("avx512_bf16") and has("avx512_vnni") and not has("amx_bf16"))
+
+
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, and each step then faults them in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 2**30)
+        fast_bins, trim_threshold, mmap_threshold, never = 1, -1, -3, -1
+        ctypes.CDLL(None).mallopt(fast_bins, 0)  # they keep freed blocks from joining up
+        ctypes.CDLL(None).mallopt(trim_threshold, never)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**30)

@@ -8,15 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from peft import LoraConfig, inject_adapter_in_model
-from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 
 from rebart.errors import UserError
+from rebart.models.attention import LEAN
 from rebart.models.backbones import load_backbone
 from rebart.models.formats import Format, Source
 from rebart.models.hardware import Hardware
-from rebart.models.int8 import Int8Linear
+from rebart.models.lora import add_lora
 from rebart.models.settings import Recipe
 
 IGNORED = -100
@@ -29,11 +28,11 @@ class ReBart(nn.Module):
         if hardware.precision == "int8" and not recipe.lora_rank:
             raise UserError("Precision int8 is for frozen weights: set lora_rank, or use auto.")
         torch.manual_seed(recipe.seed)
-        frozen_bf16 = recipe.lora_rank and hardware.precision == "bf16"
-        # The fused attention's bf16 backward pass is slow on a CPU.
-        attention = "eager" if hardware.device.type == "cpu" else None
-        dtype = torch.bfloat16 if frozen_bf16 else torch.float32
-        self.backbone, tokenizer = load_backbone(recipe, dtype, attention)
+        dtype = hardware.floats if recipe.lora_rank else torch.float32
+        self.backbone, tokenizer = load_backbone(recipe, dtype)
+        self.is_bart = self.backbone.config.model_type == "bart"
+        if hardware.device.type == "cpu":
+            self.backbone.set_attn_implementation(LEAN if self.is_bart else "eager")
         self.hardware = hardware
 
         words = self.backbone.get_input_embeddings().weight
@@ -43,7 +42,7 @@ class ReBart(nn.Module):
         if recipe.marker_start == "normal":
             nn.init.normal_(self.markers, std=MARKER_DEVIATION)
         if recipe.lora_rank:
-            _add_lora(self.backbone, recipe.lora_rank, int8=hardware.precision == "int8")
+            add_lora(self.backbone, recipe.lora_rank, int8=hardware.precision == "int8")
         if hardware.gradient_checkpointing:
             self.backbone.activation_checkpointing_enable({"use_reentrant": False})
         self.to(hardware.device)
@@ -52,10 +51,10 @@ class ReBart(nn.Module):
         """The cross-entropy over the whole vocabulary, summed over the targets' tokens."""
         prompt = self.format.prompt
         given = self.pad([prompt + target[:-1] for target in targets], self.format.end)
-        logits, _ = self.decode(given, *self.encode(sources))
-        scored = logits[:, len(prompt) - 1 :].flatten(0, 1)
-        labels = self.pad(targets, IGNORED).flatten()
-        return nn.functional.cross_entropy(scored, labels, ignore_index=IGNORED, reduction="sum")
+        outputs, _ = self.decode(given, *self.encode(sources))
+        labels = self.pad(targets, IGNORED)
+        logits = self.logits(outputs[:, len(prompt) - 1 :][labels != IGNORED])
+        return nn.functional.cross_entropy(logits, labels[labels != IGNORED], reduction="sum")
 
     def encode(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
         """The encoder's states, and the mask that tells them from padding."""
@@ -71,16 +70,34 @@ class ReBart(nn.Module):
     def decode(
         self, tokens: Tensor, states: Tensor, mask: Tensor, cache: Any = None
     ) -> tuple[Tensor, Any]:
-        """The logits that follow each of `tokens`, and the cache to go on from."""
+        """The decoder's output at each of `tokens`, and the cache to go on from."""
         with self.hardware.autocast():
-            output = self.backbone(
-                encoder_outputs=(states,),
-                attention_mask=mask,
-                decoder_input_ids=tokens,
+            output = self.backbone.get_decoder()(
+                input_ids=tokens,
+                encoder_hidden_states=states,
+                encoder_attention_mask=mask,
                 cache=cache,
                 use_cache=not torch.is_grad_enabled(),
             )
-        return output.logits.float(), output.cache
+        outputs = output.last_hidden_state
+        if getattr(self.backbone.config, "scale_decoder_outputs", False):  # T5's tied embeddings
+            outputs = outputs * outputs.shape[-1] ** -0.5
+        return outputs, output.cache
+
+    def logits(self, outputs: Tensor) -> Tensor:
+        """Of the whole vocabulary."""
+        with self.hardware.autocast():
+            return nn.functional.linear(outputs, *self._head()).float()
+
+    def logits_of(self, tokens: Tensor, outputs: Tensor) -> Tensor:
+        """Of a few tokens for each output. In fp32, as bf16 logits are coarse enough to tie."""
+        weight, bias = self._head()
+        logits = (weight[tokens].float() @ outputs.float()[..., None])[..., 0]
+        return logits if bias is None else logits + bias[tokens]
+
+    def _head(self) -> tuple[Tensor, Tensor | None]:
+        bias = getattr(self.backbone, "final_logits_bias", None)
+        return self.backbone.get_output_embeddings().weight, None if bias is None else bias[0]
 
     def pad(self, rows: Sequence[list[int]], filler: int) -> Tensor:
         width = max(map(len, rows))
@@ -89,20 +106,3 @@ class ReBart(nn.Module):
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
-
-
-def _add_lora(backbone: Any, rank: int, int8: bool) -> None:
-    head = backbone.get_output_embeddings()
-    layers = {n: m for n, m in backbone.named_modules() if type(m) is nn.Linear and m is not head}
-    backbone.requires_grad_(False)
-    if int8:
-        for name, layer in layers.items():
-            backbone.set_submodule(name, Int8Linear(layer))
-    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=list(layers))
-    inject_adapter_in_model(config, backbone)
-    for module in backbone.modules():
-        if isinstance(module, LoraLayer):
-            # Small updates vanish in bf16, so the adapters are kept in fp32 and autocast for use.
-            module.lora_A.float()
-            module.lora_B.float()
-            module.cast_input_dtype_enabled = False

@@ -6,6 +6,7 @@ result, does not depend on how many there are.
 
 import math
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,17 @@ CHECKPOINT_SECONDS = 120.0
 TRAINING_PER_SAVE = 50
 
 
-def train(model: ReBart, split: Dataset, recipe: Recipe, checkpoint: Path) -> History:
-    """Train `model` in place, going on from `checkpoint` if it is there."""
+def train(
+    model: ReBart,
+    split: Dataset,
+    recipe: Recipe,
+    checkpoint: Path,
+    midway: Sequence[tuple[int, Callable[[], object]]] = (),
+) -> History:
+    """Train `model` in place, going on from `checkpoint` if it is there.
+
+    Each job of `midway` is done once its percentage of the steps is, before the next checkpoint.
+    """
     steps = plan_steps(split, recipe)
     optimizer = _make_optimizer(model, recipe)
     history = History()
@@ -58,8 +68,12 @@ def train(model: ReBart, split: Dataset, recipe: Recipe, checkpoint: Path) -> Hi
             optimizer.step()
             optimizer.zero_grad()
             history.add_step(examples, loss)
+            history.seconds += time.monotonic() - started
+            for percent, job in midway:
+                if step + 1 == math.ceil(percent * len(steps) / 100):
+                    job()
+                    model.train()
             ended = time.monotonic()
-            history.seconds += ended - started
             if team.leads and ended >= next_save:
                 save_checkpoint(checkpoint, model, optimizer, history)
                 saving = time.monotonic() - ended

@@ -1,0 +1,90 @@
+import platform
+
+import pytest
+import torch
+
+from rebart import UserError
+from rebart.models.hardware import choose_hardware
+from rebart.models.lora import AdaptedLinear
+from rebart.models.network import ReBart
+from rebart.models.products import Int8Product
+from rebart.models.settings import Recipe
+
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="int8 needs x86")
+
+
+def error(found, exact):
+    return ((found - exact).norm() / exact.norm()).item()
+
+
+@pytest.mark.parametrize(("precision", "within"), [("fp32", 1e-4), ("bf16", 0.1)])
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+def test_the_loss_and_the_gradients_are_pefts(backbone, precision, within, monkeypatch):
+    def loss_and_gradient(precision):
+        recipe = Recipe(backbone=backbone, lora_rank=4, dropout=0)
+        model = ReBart(recipe, choose_hardware("cpu", precision))
+        for weight in model.trainable().values():
+            weight.data += 0.05 * torch.randn_like(weight)  # half of LoRA starts at zero
+        source = model.format.source(["Ada slept.", "Ada woke."])
+        loss = model([source], [model.format.target(source, [1, 0])])
+        loss.backward()
+        return loss, torch.cat([weight.grad.flatten() for weight in model.trainable().values()])
+
+    ours = loss_and_gradient(precision)
+    monkeypatch.delattr(AdaptedLinear, "forward")
+    assert max(map(error, ours, loss_and_gradient("fp32"))) < within
+
+
+@x86_only
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("kind", ["normal", "outliers", "saturated", "zero rows", "uneven rows"])
+def test_an_int8_product_is_close_to_the_exact_one(kind, dtype):
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(40, 256), torch.randn(128, 256), torch.randn(128)
+    left, right = torch.randn(40, 4), torch.randn(4, 128)
+    if kind == "outliers":  # large features that the weights ignore, so they only cost precision
+        x[:, :3] *= 200
+        weight[:, :3] = 0
+    elif kind == "saturated":  # the largest products that AVX2 has to add in 16 bits
+        x, weight = x.sign(), weight.sign()
+    elif kind == "zero rows":
+        x[0], weight[1] = 0, 0
+    elif kind == "uneven rows":  # as gradients are
+        x, bias, left = x * torch.logspace(-9, 2, 40)[:, None], bias * 0, left * 0
+    exact = x @ weight.T + bias + left @ right
+    product = Int8Product(weight.to(dtype), bias.to(dtype))
+    found = product(x.to(dtype), left.to(dtype), right.to(dtype))
+    assert max(map(error, found, exact)) < 0.03
+
+
+@x86_only
+def test_a_whole_models_gradient_points_the_same_way():
+    def gradient(precision):
+        recipe = Recipe(backbone="tiny-bart", lora_rank=4, dropout=0)
+        model = ReBart(recipe, choose_hardware("cpu", precision))
+        source = model.format.source(["Ada slept.", "Ada woke."])
+        model([source], [model.format.target(source, [1, 0])]).backward()
+        return torch.cat([weight.grad.flatten() for weight in model.trainable().values()])
+
+    assert 0 < error(gradient("int8"), gradient("fp32")) < 0.2
+
+
+@x86_only
+def test_int8_needs_frozen_weights():
+    with pytest.raises(UserError, match="lora_rank"):
+        ReBart(Recipe(backbone="tiny-bart"), choose_hardware("cpu", "int8"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "frozen", "wanted"),
+    [
+        ([], True, "fp32"),
+        (["avx512_vnni"], True, "fp32"),
+        (["avx512_vnni", "avx512_bf16"], False, "bf16"),
+        pytest.param(["avx512_vnni", "avx512_bf16"], True, "int8", marks=x86_only),
+        (["avx512_vnni", "avx512_bf16", "amx_bf16"], True, "bf16"),
+    ],
+)
+def test_the_precision_follows_the_processor(flags, frozen, wanted, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(flags, True))
+    assert choose_hardware("cpu", frozen=frozen).precision == wanted
