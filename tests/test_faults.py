@@ -12,6 +12,7 @@ import workers
 
 from rebart import UserError
 from rebart.experiments.execution import Machine, carry_out, require
+from rebart.experiments.runs import Evaluation
 from rebart.models import checkpoints
 from rebart.models.hardware import choose_hardware
 from rebart.models.network import ReBart
@@ -29,7 +30,27 @@ def essence(record):
     return record.training.losses, {name: e.checksum for name, e in record.evaluations.items()}
 
 
+def watched(run):
+    return replace(
+        run, evaluations=(Evaluation(run.corpus, "validation", 10, 50), *run.evaluations)
+    )
+
+
+def test_an_evaluation_midway_sees_the_weights_of_its_step_and_changes_nothing(run, store):
+    losses, plain = essence(require(run, store, CPU))
+    same, checksums = essence(require(watched(run), store, CPU))
+    assert same == losses
+    assert checksums.pop("rocstories.validation.at50") != checksums["rocstories.validation"]
+    assert checksums == plain
+
+    shutil.rmtree(store.folder)
+    shutil.rmtree(next(store.cache.rglob("rocstories.validation.at50-*")))
+    with pytest.raises(UserError, match="lost predictions made midway"):
+        require(watched(run), store, CPU)
+
+
 def test_a_run_killed_at_any_save_ends_as_one_left_alone(run, store, tmp_path, capsys):
+    run = watched(run)
     expected = essence(require(run, store, CPU))
     said = ""
     for fatal in count(1):

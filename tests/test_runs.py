@@ -135,7 +135,7 @@ def test_a_missing_corpus_gets_one_line(refused, tmp_path, name):
 def test_a_missing_run_names_its_cost(tmp_path):
     store = Store(load_profile("cpu"), tmp_path)
     with pytest.raises(
-        UserError, match=r"rebart run marker-neurips .*about \d+K tokens, about \d+ min"
+        UserError, match=r"rebart run marker-neurips .*about [\d.]+[KM] tokens, about \d+ min"
     ):
         require(find_run(store.profile, "marker-neurips"), store, Machine())
 

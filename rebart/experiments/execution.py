@@ -115,8 +115,9 @@ def _compute(
     from rebart.experiments.fine_tuning import fine_tune
     from rebart.models.hardware import choose_hardware
 
+    frozen = run.recipe.lora_rank is not None
     hardware = choose_hardware(
-        machine.device, machine.precision, team, machine.gradient_checkpointing
+        machine.device, machine.precision, team, machine.gradient_checkpointing, frozen
     )
     return fine_tune(run, corpora, hardware, store.cache / run.name)
 

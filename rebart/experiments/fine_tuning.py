@@ -1,13 +1,13 @@
 """Carrying out a fine-tuning: train, predict, and put the record together from the cache.
 
-The cache folder is keyed on the training alone. A new evaluation reuses its weights, and a
-record's predictions always come from one set of them.
+The cache folder is keyed on the training and on the evaluations made midway through it. Any other
+new evaluation reuses its weights, and a record's predictions always come from one training.
 """
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from datasets import Dataset, DatasetDict
@@ -17,8 +17,13 @@ from rebart.data.corpora import fingerprint
 from rebart.errors import UserError
 from rebart.experiments.evaluation import evaluate
 from rebart.experiments.provenance import provenance
-from rebart.experiments.records import FineTuningRecord, Provenance, TrainingReport
-from rebart.experiments.runs import METHOD_VERSION, FineTuning
+from rebart.experiments.records import (
+    EvaluationReport,
+    FineTuningRecord,
+    Provenance,
+    TrainingReport,
+)
+from rebart.experiments.runs import METHOD_VERSION, Evaluation, FineTuning
 from rebart.files import digest, write_atomically
 from rebart.models.backbones import resolved_revision
 from rebart.models.checkpoints import load_weights, save_weights
@@ -27,6 +32,7 @@ from rebart.models.network import ReBart
 from rebart.models.settings import Recipe
 from rebart.models.training import train
 
+CHECKPOINT = "checkpoint.safetensors"
 _SITTINGS = TypeAdapter(list[Provenance])
 
 
@@ -43,7 +49,9 @@ def fine_tune(
     split = corpora[run.corpus]["train"]
     text = fingerprint(split)
     settings = TypeAdapter(Recipe).dump_python(run.recipe, exclude_defaults=True)
-    folder = cache_dir / digest([METHOD_VERSION, settings, text])
+    midway = [wanted for wanted in run.evaluations if wanted.midway]
+    watched = [[asdict(e), fingerprint(corpora[e.corpus][e.split])] for e in midway]
+    folder = cache_dir / digest([METHOD_VERSION, settings, text, *watched])
     sitting = provenance(hardware.describe())
     weights, report = folder / "weights.safetensors", folder / "training.json"
     parts = folder / "predictions"
@@ -57,21 +65,29 @@ def fine_tune(
             load_weights(weights, model)
         return model
 
+    def too_late() -> ReBart:
+        raise UserError(f"{folder} has lost predictions made midway: delete it to train afresh.")
+
+    def predict(wanted: Evaluation, trained: bool) -> tuple[EvaluationReport, bytes]:
+        model = too_late if trained and wanted.midway else get_model
+        return evaluate(model, wanted, corpora[wanted.corpus][wanted.split], parts, sitting, team)
+
     if not trained_before:
-        if team.leads:
+        unfinished = folder / "unfinished"
+        if team.leads and (report.exists() or not (unfinished / CHECKPOINT).exists()):
             report.unlink(missing_ok=True)
             shutil.rmtree(parts, ignore_errors=True)
-        trained = _train(get_model(), run.recipe, split, text, folder / "unfinished", sitting)
+            shutil.rmtree(unfinished, ignore_errors=True)
+        team.wait()
+        jobs = [(wanted.percent, partial(predict, wanted, trained=False)) for wanted in midway]
+        trained = _train(get_model(), split, text, unfinished, sitting, jobs)
         if team.leads:
             save_weights(weights, get_model())
             write_atomically(report, trained.model_dump_json().encode())
-            shutil.rmtree(folder / "unfinished")
+            shutil.rmtree(unfinished)
         team.wait()
 
-    results = {
-        e.name: evaluate(get_model, e, corpora[e.corpus][e.split], parts, sitting, team)
-        for e in run.evaluations
-    }
+    results = {wanted.name: predict(wanted, trained=True) for wanted in run.evaluations}
     record = FineTuningRecord(
         name=run.name,
         corpus=run.corpus,
@@ -84,15 +100,20 @@ def fine_tune(
 
 
 def _train(
-    model: ReBart, recipe: Recipe, split: Dataset, text: str, folder: Path, sitting: Provenance
+    model: ReBart,
+    split: Dataset,
+    text: str,
+    folder: Path,
+    sitting: Provenance,
+    midway: Sequence[tuple[int, Callable[[], object]]],
 ) -> TrainingReport:
-    checkpoint, log = folder / "checkpoint.safetensors", folder / "sittings.json"
+    recipe, checkpoint, log = model.format.recipe, folder / CHECKPOINT, folder / "sittings.json"
     sittings = _SITTINGS.validate_json(log.read_bytes()) if checkpoint.exists() else []
     if sitting not in sittings:
         sittings.append(sitting)
     if model.hardware.team.leads:
         write_atomically(log, _SITTINGS.dump_json(sittings))
-    history = train(model, split, recipe, checkpoint)
+    history = train(model, split, recipe, checkpoint, midway)
     history.seconds = round(history.seconds, 1)
     return TrainingReport(
         **asdict(history),

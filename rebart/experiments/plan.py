@@ -10,6 +10,8 @@ from rebart.experiments.runs import Census, Evaluation, FineTuning, Run
 
 # Most earlier systems were scored on a longer version of the NeurIPS test set.
 EXTRA_TEST_SPLITS = {"neurips": ("test-402",)}
+ZERO_SHOT_CORPORA = tuple(corpus for corpus in CORPORA if corpus != "arxiv")  # as in Table 6
+CURVE_PERCENTS = (10, 20, 40, 60, 80)
 
 
 def census_run(profile: Profile, corpus: str) -> Census:
@@ -22,16 +24,23 @@ def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
             f"Profile {profile.name} does not train on {corpus!r}: choose from "
             f"{', '.join(profile.recipes)}, or add it to [corpora] in a copy of the profile."
         )
-    return _fine_tuning(
+    run = _fine_tuning(
         profile, f"marker-{corpus}", Variant(corpus, None, profile.recipes[corpus]), seed
     )
+    if not (profile.zero_shot and corpus in ZERO_SHOT_CORPORA):
+        return run
+    others = (other for other in ZERO_SHOT_CORPORA if other != corpus)
+    tests = (Evaluation(other, "test", profile.zero_shot_sample) for other in others)
+    return replace(run, evaluations=(*run.evaluations, *tests))
 
 
 def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> FineTuning:
     corpus, recipe = variant.corpus, variant.recipe
     splits = ("test", *EXTRA_TEST_SPLITS.get(corpus, ()))
     tests = [Evaluation(corpus, split, variant.test_sample) for split in splits]
-    evaluations = (Evaluation(corpus, "validation", profile.validation_sample), *tests)
+    sample = profile.curve_samples.get(corpus) if recipe.output == "numbers" else None
+    curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
+    evaluations = (*curve, Evaluation(corpus, "validation", profile.validation_sample), *tests)
     if seed:
         name, recipe = f"{name}-seed{seed}", replace(recipe, seed=seed)
     return FineTuning(name, corpus, profile.toy, recipe, evaluations)

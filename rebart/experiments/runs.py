@@ -16,10 +16,16 @@ class Evaluation:
     corpus: str
     split: str = "test"
     sample: PositiveInt | None = None  # so many documents, the same for every model; None is all
+    percent: PositiveInt = 100  # of the training that is done when it is made
+
+    @property
+    def midway(self) -> bool:
+        return self.percent < 100
 
     @property
     def name(self) -> str:
-        return self.corpus if self.split == "test" else f"{self.corpus}.{self.split}"
+        name = self.corpus if self.split == "test" else f"{self.corpus}.{self.split}"
+        return f"{name}.at{self.percent}" if self.midway else name
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ the settings in which it differs. `[variants]` names further runs, each a change
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,10 @@ class Profile:
     description: str = ""
     toy: bool = False  # the built-in stories take the place of every corpus
     run_missing: bool = True
+    zero_shot: bool = False  # each corpus's run is also tested on the others of Table 6
     validation_sample: PositiveInt | None = None
+    zero_shot_sample: PositiveInt | None = None
+    curve_samples: dict[str, PositiveInt] = field(default_factory=dict)  # by corpus
     tokens_per_second: PositiveInt = 480  # of training; only for the rough times of `rebart runs`
 
 
@@ -65,6 +68,8 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
     if not (corpora and isinstance(corpora, dict)):
         raise ValueError("it needs a [corpora] table")
     recipes = {check_corpus(name): shared | own for name, own in corpora.items()}
+    for corpus in table.get("curve_samples", {}):
+        check_corpus(corpus)
     variants = dict(table.pop("variants", {}))
     variants = {name: _variant(name, dict(own), recipes) for name, own in variants.items()}
     return table | {"recipes": recipes, "variants": variants}
