@@ -77,7 +77,7 @@ def run(
     results: ResultsOption = None,
     data: DataOption = None,
     device: DeviceOption = "auto",
-    precision: Annotated[Precision, typer.Option(help="auto is bf16 where native.")] = "auto",
+    precision: Annotated[Precision, typer.Option(help="auto suits the device.")] = "auto",
     gradient_checkpointing: Annotated[
         bool, typer.Option("--gradient-checkpointing", help="Train slower, in less memory.")
     ] = False,

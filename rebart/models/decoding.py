@@ -10,6 +10,7 @@ Text-to-text has the free decoding alone.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -50,7 +51,7 @@ def decode(model: ReBart, sources: Sequence[Source]) -> list[Decoded]:
 
 def constrain(model: ReBart, sources: Sequence[Source]) -> list[Ordered]:
     """The constrained decoding alone, which needs no forced steps and no other token's logit."""
-    return _in_batches(model, sources, lambda *batch: _constrained(*batch, watch_free=False))
+    return _in_batches(model, sources, partial(_constrained, watch_free=False))
 
 
 @torch.no_grad()

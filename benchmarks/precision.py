@@ -1,0 +1,62 @@
+"""What bf16 and int8 cost in accuracy: one set of weights, decoded in each precision.
+
+    python benchmarks/precision.py DATA WEIGHTS > book/guide/measured/precision.md
+
+WEIGHTS is the weights.safetensors that the cpu profile's marker-rocstories leaves in the cache.
+"""
+
+import sys
+from pathlib import Path
+
+from reporting import markdown_table, measured_on
+
+from rebart.analysis.intervals import difference, estimate
+from rebart.analysis.metrics import judge
+from rebart.data.corpora import documents, load_corpus
+from rebart.data.documents import Puzzle, shuffle
+from rebart.experiments.evaluation import sample_rows
+from rebart.experiments.profiles import load_profile
+from rebart.models.checkpoints import load_weights
+from rebart.models.decoding import constrain
+from rebart.models.hardware import choose_hardware
+from rebart.models.network import ReBart
+from rebart.models.settings import Precision
+from rebart.report.tables import with_interval
+
+DOCUMENTS = 3000
+PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")
+
+
+def orders(puzzles: list[Puzzle], weights: Path, precision: Precision) -> list[list[int]]:
+    model = ReBart(load_profile("cpu").recipes["rocstories"], choose_hardware("cpu", precision))
+    load_weights(weights, model)
+    sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
+    return [ordered.order for ordered in constrain(model, sources)]
+
+
+def main(data: Path, weights: Path) -> None:
+    conditions = measured_on(choose_hardware("cpu"))
+    split = load_corpus("rocstories", data)["validation"]
+    puzzles = [shuffle(d) for d in documents(split, sample_rows(len(split), DOCUMENTS))]
+    found = {precision: orders(puzzles, weights, precision) for precision in PRECISIONS}
+    golds = [puzzle.gold for puzzle in puzzles]
+    outcomes = {precision: list(map(judge, golds, own)) for precision, own in found.items()}
+    rows = []
+    for precision, own in outcomes.items():
+        same = sum(a == b for a, b in zip(found[precision], found["fp32"], strict=True))
+        change = difference(own, outcomes["fp32"], "pmr")
+        row = {
+            "Precision": precision,
+            "PMR": with_interval(estimate(own, "pmr"), "pmr"),
+            "Minus fp32": with_interval(change, "pmr", sign="+"),
+            "Same order as fp32": f"{same / len(puzzles):.1%}",
+        }
+        rows.append(row)
+    print(markdown_table(rows))
+    print(f"{len(puzzles):,} validation stories, with 95% intervals. {conditions}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,17 @@
+"""The benchmarks print Markdown, which the manual includes as it is."""
+
+from rebart.experiments.provenance import provenance
+from rebart.models.hardware import Hardware
+
+
+def markdown_table(rows: list[dict[str, str]]) -> str:
+    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def measured_on(hardware: Hardware, *libraries: str) -> str:
+    found = provenance(hardware.describe())
+    commit, dirty, _ = (found.commit or "unknown").partition("-dirty")
+    used = [*(f"{name} {found.versions[name]}" for name in ("torch", "transformers")), *libraries]
+    machine = "{device} ({instructions}, threads: {threads})".format(**found.hardware)
+    return f"Measured on {machine} at commit `{commit[:7]}{dirty}`, with {', '.join(used)}."
