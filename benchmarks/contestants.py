@@ -52,6 +52,7 @@ def our_training(recipe: Recipe, precision: Precision) -> Work:
 
 def our_ordering(recipe: Recipe, precision: Precision) -> Work:
     model = ReBart(recipe, choose_hardware("cpu", precision))
+    model.finish()
     return lambda samples: constrain(model, [sample.source for sample in samples])
 
 
@@ -99,13 +100,15 @@ def convert_for_ctranslate2(recipe: Recipe, folder: Path) -> None:
     converter.convert(str(folder), quantization="int8")
 
 
-def ctranslate2_ordering(recipe: Recipe, folder: Path) -> Work:
+def ctranslate2_ordering(recipe: Recipe, folder: Path, workers: int = 1) -> Work:
     from ctranslate2 import Translator
 
-    translator = Translator(str(folder), compute_type="int8", intra_threads=torch.get_num_threads())
+    threads = {"inter_threads": workers, "intra_threads": torch.get_num_threads() // workers}
+    translator = Translator(str(folder), compute_type="int8", **threads)
     tokenizer = AutoTokenizer.from_pretrained(recipe.backbone, revision=recipe.revision)
 
     def work(samples: list[Sample]) -> None:
+        pending = []
         for tokens, steps in _batches(samples, BATCH):
             results = translator.translate_batch(
                 [tokenizer.convert_ids_to_tokens(row) for row in tokens],
@@ -113,8 +116,11 @@ def ctranslate2_ordering(recipe: Recipe, folder: Path) -> Work:
                 beam_size=1,
                 min_decoding_length=1 + steps,
                 max_decoding_length=1 + steps,
+                asynchronous=True,
             )
-            assert {len(result.hypotheses[0]) for result in results} == {1 + steps}
+            pending += [(result, steps) for result in results]
+        lengths = [(len(result.result().hypotheses[0]), steps) for result, steps in pending]
+        assert all(length == 1 + steps for length, steps in lengths)
 
     return work
 

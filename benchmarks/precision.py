@@ -30,6 +30,7 @@ PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")
 def orders(puzzles: list[Puzzle], weights: Path, precision: Precision) -> list[list[int]]:
     model = ReBart(load_profile("cpu").recipes["rocstories"], choose_hardware("cpu", precision))
     load_weights(weights, model)
+    model.finish()
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
     return [ordered.order for ordered in constrain(model, sources)]
 

@@ -54,6 +54,7 @@ def entries(recipe: Recipe, converted: Path) -> list[Entry]:
     c, fp32, bf16 = contestants, torch.float32, torch.bfloat16
     stock, generate = partial(c.stock_training, recipe), partial(c.stock_ordering, recipe)
     translator = partial(c.ctranslate2_ordering, recipe, converted)
+    in_parallel = partial(translator, torch.get_num_threads())
     ours: list[Precision] = [choose_hardware("cpu").precision, "int8"]
     found = [Entry("training", "the authors' recipe", "fp32", stock, (32, 32), passes=3)]
     for p in ours:
@@ -61,6 +62,7 @@ def entries(recipe: Recipe, converted: Path) -> list[Entry]:
         found += [Entry("training", "ours", p, start, (320, 48), passes=2)]
     found += [
         Entry("ordering", "CTranslate2, batch 32", "int8", translator, (512, 96)),
+        Entry("ordering", "CTranslate2, a worker a thread", "int8", in_parallel, (512, 96)),
         Entry("ordering", "`generate`, one by one", "fp32", partial(generate, fp32, 1), (24, 8)),
     ]
     if "bf16" in ours:
@@ -145,7 +147,7 @@ def main(data: Path, converted: Path) -> None:
                 "Tokens/s": f"{speed:,.0f}",
                 "Ratio": f"{speed / baselines.setdefault(entry.task, speed):.2f}",
                 "Of peak": f"{done / seconds / peaks[entry.precision]:.0%}",
-                "GB": f"{memory:.1f}",
+                "GB": f"{memory:.2f}",
             }
             say(" | ".join(row.values()))
             rows.append(row)

@@ -4,6 +4,8 @@ import pytest
 import torch
 
 from rebart import UserError
+from rebart.data.toy import toy_words
+from rebart.models.decoding import constrain
 from rebart.models.hardware import choose_hardware
 from rebart.models.lora import AdaptedLinear
 from rebart.models.network import ReBart
@@ -35,6 +37,28 @@ def test_the_loss_and_the_gradients_are_pefts(backbone, precision, within, monke
     assert max(map(error, ours, loss_and_gradient("fp32"))) < within
 
 
+@pytest.mark.parametrize(
+    ("precision", "within"), [("fp32", 1e-4), pytest.param("int8", 0.05, marks=x86_only)]
+)
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+def test_a_finished_model_predicts_as_before(backbone, precision, within):
+    model = ReBart(Recipe(backbone=backbone, lora_rank=4), choose_hardware("cpu", precision))
+    sources = [
+        model.format.source(["Ada slept.", word, "Ada woke."]) for word in toy_words().split()
+    ]
+
+    def confidences():
+        return torch.tensor([ordered.confidence for ordered in constrain(model, sources)])
+
+    untrained = confidences()
+    for weight in model.trainable().values():
+        weight.data += 0.03 * torch.randn_like(weight)
+    before = confidences()
+    model.finish()
+    model.finish()
+    assert error(confidences(), before) < within < error(untrained, before)
+
+
 @x86_only
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("kind", ["normal", "outliers", "saturated", "zero rows", "uneven rows"])
@@ -53,7 +77,7 @@ def test_an_int8_product_is_close_to_the_exact_one(kind, dtype):
         x, bias, left = x * torch.logspace(-9, 2, 40)[:, None], bias * 0, left * 0
     exact = x @ weight.T + bias + left @ right
     product = Int8Product(weight.to(dtype), bias.to(dtype))
-    found = product(x.to(dtype), left.to(dtype), right.to(dtype))
+    found = product(x.to(dtype), (left.to(dtype), right.to(dtype)))
     assert max(map(error, found, exact)) < 0.03
 
 

@@ -65,11 +65,15 @@ def fine_tune(
             load_weights(weights, model)
         return model
 
+    def finished_model() -> ReBart:
+        get_model().finish()
+        return get_model()
+
     def too_late() -> ReBart:
         raise UserError(f"{folder} has lost predictions made midway: delete it to train afresh.")
 
     def predict(wanted: Evaluation, trained: bool) -> tuple[EvaluationReport, bytes]:
-        model = too_late if trained and wanted.midway else get_model
+        model = (too_late if wanted.midway else finished_model) if trained else get_model
         return evaluate(model, wanted, corpora[wanted.corpus][wanted.split], parts, sitting, team)
 
     if not trained_before:

@@ -77,8 +77,10 @@ def _attend(
     return module.out_proj(output), None
 
 
+@torch.no_grad()
 def _merged(layer: Any) -> Tensor:
     weight: Tensor = layer.weight
-    for adapter in getattr(layer, "active_adapters", []):
-        weight = (weight + layer.get_delta_weight(adapter)).to(weight.dtype)
-    return weight
+    if getattr(layer, "merged", True):
+        return weight
+    [adapter] = layer.active_adapters
+    return weight.add(layer.get_delta_weight(adapter)).to(weight.dtype)

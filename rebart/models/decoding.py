@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import torch
@@ -19,6 +20,7 @@ from torch import Tensor
 from rebart.models.alignment import align
 from rebart.models.attention import cross_attention_without_cache
 from rebart.models.formats import Source
+from rebart.models.lanes import count_lanes, in_lanes
 from rebart.models.network import ReBart
 
 # A CPU encodes fastest what fits its cache, and decodes fastest with many documents at once.
@@ -54,22 +56,27 @@ def constrain(model: ReBart, sources: Sequence[Source]) -> list[Ordered]:
     return _in_batches(model, sources, partial(_constrained, watch_free=False))
 
 
-@torch.no_grad()
 def _in_batches(
     model: ReBart,
     sources: Sequence[Source],
     work: Callable[[ReBart, Sequence[Source], Tensor, Tensor], list[T]],
 ) -> list[T]:
-    """Batches are of like length. The results are in the order of `sources`."""
+    """The results are in the order of `sources`."""
     model.eval()
-    results: dict[int, T] = {}
+    lanes = count_lanes(model.hardware.device)
     tokens = DECODED_TOKENS[model.hardware.device.type]
     if model.format.recipe.output == "text" or not model.is_bart:
         tokens //= CACHED_SHARE
+    shares = (rows[lane::lanes] for rows in _batches(sources, tokens) for lane in range(lanes))
+    batches = [rows for rows in shares if rows]
+
+    @torch.no_grad()
+    def one(rows: list[int]) -> list[T]:
+        batch = [sources[row] for row in rows]
+        return work(model, batch, *_encode(model, batch))
+
     with cross_attention_without_cache(model.backbone) if model.is_bart else nullcontext():
-        for rows in _batches(sources, tokens):
-            batch = [sources[row] for row in rows]
-            results.update(zip(rows, work(model, batch, *_encode(model, batch)), strict=True))
+        results = dict(zip(chain(*batches), chain(*in_lanes(one, batches, lanes)), strict=True))
     return [results[row] for row in range(len(sources))]
 
 

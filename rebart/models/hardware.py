@@ -10,6 +10,13 @@ from rebart.errors import UserError
 from rebart.models.settings import Precision
 from rebart.models.team import Team
 
+MALLOC_OPTIONS = {
+    -1: -1,  # M_TRIM_THRESHOLD: never shrink the heap
+    -3: 2**30,  # M_MMAP_THRESHOLD: take large blocks from it too
+    -8: 1,  # M_ARENA_MAX: in every thread
+    1: 0,  # M_MXFAST: let freed blocks join up
+}
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -84,7 +91,5 @@ def _gains_from_int8() -> bool:
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, and each step then faults them in again."""
     if platform.libc_ver()[0] == "glibc":
-        fast_bins, trim_threshold, mmap_threshold, never = 1, -1, -3, -1
-        ctypes.CDLL(None).mallopt(fast_bins, 0)  # they keep freed blocks from joining up
-        ctypes.CDLL(None).mallopt(trim_threshold, never)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**30)
+        for option, value in MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)

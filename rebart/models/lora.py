@@ -31,12 +31,20 @@ class AdaptedLinear(Linear):
         return (Int8Product if self.int8_backward else FloatProduct)(self.weight.T)
 
     def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        [name], dtype = self.active_adapters, self.weight.dtype
-        down = self.lora_A[name].weight.to(dtype)
-        up = (self.lora_B[name].weight * self.scaling[name]).to(dtype)
-        rows = x.to(dtype).reshape(-1, x.shape[-1])
-        output: Tensor = _Adapted.apply(rows, down, up, self)
+        rows = x.to(self.weight.dtype).reshape(-1, x.shape[-1])
+        if self.merged:
+            output = self.product(rows)
+        else:
+            [name] = self.active_adapters
+            down = self.lora_A[name].weight.to(rows.dtype)
+            up = (self.lora_B[name].weight * self.scaling[name]).to(rows.dtype)
+            output = _Adapted.apply(rows, down, up, self)
         return output.view(*x.shape[:-1], -1)
+
+    def merge(self, *args: Any, **kwargs: Any) -> None:
+        super().merge(*args, **kwargs)
+        for stale in ("product", "transposed_product"):
+            vars(self).pop(stale, None)
 
 
 class _Adapted(torch.autograd.Function):
@@ -45,7 +53,7 @@ class _Adapted(torch.autograd.Function):
         thin = x @ down.T
         ctx.layer = layer
         ctx.save_for_backward(x, thin, down, up)
-        return layer.product(x, thin, up.T)
+        return layer.product(x, (thin, up.T))
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
@@ -53,7 +61,7 @@ class _Adapted(torch.autograd.Function):
         gradient = gradient.contiguous()
         of_thin = gradient @ up
         wanted = ctx.needs_input_grad[0]
-        of_x = ctx.layer.transposed_product(gradient, of_thin, down) if wanted else None
+        of_x = ctx.layer.transposed_product(gradient, (of_thin, down)) if wanted else None
         return of_x, of_thin.T @ x, gradient.T @ thin, None
 
 

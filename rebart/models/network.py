@@ -15,7 +15,7 @@ from rebart.models.attention import LEAN
 from rebart.models.backbones import load_backbone
 from rebart.models.formats import Format, Source
 from rebart.models.hardware import Hardware
-from rebart.models.lora import add_lora
+from rebart.models.lora import AdaptedLinear, add_lora
 from rebart.models.settings import Recipe
 
 IGNORED = -100
@@ -103,6 +103,12 @@ class ReBart(nn.Module):
         width = max(map(len, rows))
         padded = [row + [filler] * (width - len(row)) for row in rows]
         return torch.tensor(padded, device=self.hardware.device)
+
+    def finish(self) -> None:
+        """Fold LoRA into the backbone, which then predicts faster and can learn no more."""
+        for module in self.modules():
+            if isinstance(module, AdaptedLinear) and not module.merged:
+                module.merge()
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}

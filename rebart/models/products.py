@@ -1,9 +1,11 @@
-"""Two ways to take `x @ weight.T + bias + left @ right`, for a frozen weight and a thin `left`.
+"""Two ways to take `x @ weight.T + bias` for a frozen weight, plus terms of low rank.
 
 x86 processors multiply 8-bit integers twice as fast as bf16. Activations and gradients are rounded
 row by row, weights per output. A few features of BART are far larger than the rest and would use up
 the 8 bits, so they are multiplied as floats, as in LLM.int8() (Dettmers et al. 2022).
 """
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -14,6 +16,7 @@ NARROW_LEVELS = 63
 ZERO = 128
 TINY = 1e-30
 EXACT_ONE_IN = 64
+Term = tuple[Tensor, Tensor]  # two thin matrices, whose product is added
 
 
 class FloatProduct:
@@ -24,16 +27,12 @@ class FloatProduct:
         packs = in_bf16 and torch.cpu.get_capabilities().get("avx512_bf16")
         self.packed = torch.ops.mkldnn._reorder_linear_weight(weight) if packs else None
 
-    def multiply(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, *terms: Term) -> Tensor:
         if self.packed is None:
-            return torch.nn.functional.linear(x, self.weight, self.bias)
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(
-            x, self.packed, self.bias, "none", [], ""
-        )
-        return product
-
-    def __call__(self, x: Tensor, left: Tensor, right: Tensor) -> Tensor:
-        return self.multiply(x).addmm_(left, right)
+            product = torch.nn.functional.linear(x, self.weight, self.bias)
+        else:
+            product = torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
+        return _add(product, terms)
 
 
 class Int8Product:
@@ -46,7 +45,7 @@ class Int8Product:
         self.packed = torch.ops.onednn.qlinear_prepack(rounded.contiguous(), None)
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
 
-    def __call__(self, x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, *terms: Term) -> Tensor:
         rest = x.abs()
         outliers = _peaks(rest, dim=0).topk(x.shape[1] // EXACT_ONE_IN, sorted=False).indices
         step = _peaks(rest.index_fill_(1, outliers, 0), dim=1)[:, None].clamp_min(TINY)
@@ -58,10 +57,16 @@ class Int8Product:
             *(self.packed, self.scales, self.zero_points, None),
             *(1.0, 0, x.dtype, "none", [], ""),
         )
-        return torch.addcmul(self.bias, product, step, out=product).addmm_(
-            torch.cat([left, _columns(x, outliers)], dim=1),
-            torch.cat([right, _columns(self.weight, outliers).T]),
-        )
+        torch.addcmul(self.bias, product, step, out=product)
+        return _add(product, [*terms, (_columns(x, outliers), _columns(self.weight, outliers).T)])
+
+
+def _add(product: Tensor, terms: Sequence[Term]) -> Tensor:
+    """All the terms in one pass over `product`."""
+    if len(terms) > 1:
+        lefts, rights = zip(*terms, strict=True)
+        terms = [(torch.cat(lefts, dim=1), torch.cat(rights))]
+    return product.addmm_(*terms[0]) if terms else product
 
 
 def _columns(matrix: Tensor, chosen: Tensor) -> Tensor:
