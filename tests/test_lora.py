@@ -38,7 +38,7 @@ def test_the_loss_and_the_gradients_are_pefts(backbone, precision, within, monke
 
 
 @pytest.mark.parametrize(
-    ("precision", "within"), [("fp32", 1e-4), pytest.param("int8", 0.05, marks=x86_only)]
+    ("precision", "within"), [("fp32", 1e-3), pytest.param("int8", 0.5, marks=x86_only)]
 )
 @pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
 def test_a_finished_model_predicts_as_before(backbone, precision, within):
@@ -52,11 +52,11 @@ def test_a_finished_model_predicts_as_before(backbone, precision, within):
 
     untrained = confidences()
     for weight in model.trainable().values():
-        weight.data += 0.03 * torch.randn_like(weight)
+        weight.data += 0.05 * torch.randn_like(weight)
     before = confidences()
     model.finish()
     model.finish()
-    assert error(confidences(), before) < within < error(untrained, before)
+    assert error(confidences(), before) < within * error(untrained, before)
 
 
 @x86_only

@@ -11,6 +11,14 @@ SIZES = {"train": 400, "validation": 40, "test": 60, "test-402": 70}
 NAMES = ["Ada", "Bruno", "Chidi", "Dara", "Emil", "Farah", "Goran", "Hana", "Ines", "Jun", "Kofi"]
 THINGS = ["kite", "boat", "lamp", "drum", "stool", "basket", "clock", "ladder", "sled", "flute"]
 COLOURS = ["red", "green", "blue", "yellow", "white", "black", "brown", "grey"]
+# Model-written too. Its attention map names its words, which a record may not do for a corpus's.
+MAPPED_STORY = (
+    "Omar lost his keys.",
+    "He searched the whole house.",
+    "Then he called a locksmith.",
+    "The man arrived an hour later.",
+    "He found them in the door.",
+)
 STAGES = [
     ["At dawn {name} wanted a {colour} {thing}.", "{name} woke and planned a {colour} {thing}."],
     ["{name} bought {colour} wood that morning.", "After breakfast {name} fetched the tools."],

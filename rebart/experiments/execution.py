@@ -63,9 +63,9 @@ def carry_out(
     team = join_team(machine.device)
     with explained_faults(run.name, store), ExitStack() as held:
         if team.agree(team.leads and _claim(run, store, machine, held, redo, wait)):
-            record, predictions = _compute(run, store, machine, team)
+            record, files = _compute(run, store, machine, team)
             if team.leads:
-                store.write(record, predictions)
+                store.write(record, files)
                 write_atomically(store.cache / run.name / RECORDED, b"")
                 say(f"{run.name}: recorded.")
 

@@ -15,13 +15,16 @@ from pydantic import TypeAdapter
 
 from rebart.data.corpora import fingerprint
 from rebart.errors import UserError
+from rebart.experiments.attention import map_attention
 from rebart.experiments.evaluation import evaluate
 from rebart.experiments.provenance import provenance
 from rebart.experiments.records import (
+    ATTENTION_FILE,
     EvaluationReport,
     FineTuningRecord,
     Provenance,
     TrainingReport,
+    predictions_file,
 )
 from rebart.experiments.runs import METHOD_VERSION, Evaluation, FineTuning
 from rebart.files import digest, write_atomically
@@ -39,7 +42,7 @@ _SITTINGS = TypeAdapter(list[Provenance])
 def fine_tune(
     run: FineTuning, corpora: Mapping[str, DatasetDict], hardware: Hardware, cache_dir: Path
 ) -> tuple[FineTuningRecord, dict[str, bytes]]:
-    """The record, and each evaluation's file of predictions."""
+    """The record, and the files that go with it."""
     for wanted in run.evaluations:
         if wanted.split not in corpora[wanted.corpus]:
             raise UserError(
@@ -92,15 +95,22 @@ def fine_tune(
         team.wait()
 
     results = {wanted.name: predict(wanted, trained=True) for wanted in run.evaluations}
+    files = {predictions_file(name): content for name, (_, content) in results.items()}
+    attention = None
+    if run.attention_story:
+        attention, files[ATTENTION_FILE] = map_attention(
+            finished_model(), run.attention_story, sitting
+        )
     record = FineTuningRecord(
         name=run.name,
         corpus=run.corpus,
         toy=run.toy,
         recipe=run.recipe,
         evaluations={name: evaluated for name, (evaluated, _) in results.items()},
+        attention=attention,
         training=TrainingReport.model_validate_json(report.read_bytes()),
     )
-    return record, {name: content for name, (_, content) in results.items()}
+    return record, files
 
 
 def _train(

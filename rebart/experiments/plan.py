@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from rebart.data.names import CORPORA
+from rebart.data.toy import MAPPED_STORY
 from rebart.errors import UserError
 from rebart.experiments.profiles import Profile, Variant
 from rebart.experiments.runs import Census, Evaluation, FineTuning, Run
@@ -27,6 +28,8 @@ def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
     run = _fine_tuning(
         profile, f"marker-{corpus}", Variant(corpus, None, profile.recipes[corpus]), seed
     )
+    if profile.attention and corpus == "rocstories":
+        run = replace(run, attention_story=MAPPED_STORY)
     if not (profile.zero_shot and corpus in ZERO_SHOT_CORPORA):
         return run
     others = (other for other in ZERO_SHOT_CORPORA if other != corpus)

@@ -9,6 +9,7 @@ from rebart.experiments.runs import METHOD_VERSION, Census, Evaluation, FineTuni
 from rebart.models.settings import Recipe
 
 FORMAT_VERSION = 1
+ATTENTION_FILE = "attention.json.gz"
 
 
 class _Part(BaseModel):
@@ -59,6 +60,19 @@ class EvaluationReport(_Part):
     checksum: str  # of the predictions' file
 
 
+class AttentionMap(_Part):
+    tokens: list[str]  # of the input
+    gold: list[int]
+    predicted: list[int]
+    norms: list[list[list[list[float]]]]  # by layer, head, number written and token
+
+
+class AttentionReport(_Part):
+    story: tuple[str, ...]
+    sitting: Provenance
+    checksum: str
+
+
 class SplitCensus(_Part):
     fingerprint: str
     sentences_per_document: dict[int, int]  # histograms: how many there are of each length
@@ -76,12 +90,23 @@ class _Record(_Part):
     corpus: str
     toy: bool
 
+    @property
+    def checksums(self) -> dict[str, str]:
+        """Of each file beside record.json."""
+        return {}
+
 
 class FineTuningRecord(_Record):
     kind: Literal["fine-tuning"] = "fine-tuning"
     recipe: Recipe
     evaluations: dict[str, EvaluationReport]
+    attention: AttentionReport | None = None
     training: TrainingReport
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        files = {predictions_file(name): e.checksum for name, e in self.evaluations.items()}
+        return files | ({ATTENTION_FILE: self.attention.checksum} if self.attention else {})
 
     @property
     def seconds(self) -> float:
@@ -106,6 +131,8 @@ def differences(record: Record, run: Run) -> list[str]:
         return found
     if isinstance(run, FineTuning) and isinstance(record, FineTuningRecord):
         found += [k for k, value in vars(run.recipe).items() if getattr(record.recipe, k) != value]
+        if run.attention_story not in (None, record.attention and record.attention.story):
+            found.append("attention")
         done = [report.settings for report in record.evaluations.values()]
         return found + [f"evaluation {e.name}" for e in run.evaluations if e not in done]
     return ["kind"]
@@ -118,6 +145,10 @@ def fingerprints(record: Record) -> dict[tuple[str, str], str]:
     reports = record.evaluations.values()
     tested = {(r.settings.corpus, r.settings.split): r.fingerprint for r in reports}
     return {(record.corpus, "train"): record.training.fingerprint} | tested
+
+
+def predictions_file(evaluation: str) -> str:
+    return f"predictions/{evaluation}.jsonl.gz"
 
 
 def prediction_lines(predictions: Iterable[Prediction]) -> bytes:

@@ -37,6 +37,7 @@ class FineTuning:
     toy: bool
     recipe: Recipe
     evaluations: tuple[Evaluation, ...]
+    attention_story: tuple[str, ...] | None = None  # on which its cross-attention is mapped
 
 
 @dataclass(frozen=True)

@@ -6,24 +6,28 @@ import shlex
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import BaseFileLock, FileLock
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json
 
 from rebart.errors import UserError, summarize
 from rebart.experiments.profiles import Profile
 from rebart.experiments.records import (
+    ATTENTION_FILE,
     FORMAT_VERSION,
-    FineTuningRecord,
+    AttentionMap,
     Prediction,
     Record,
     differences,
+    predictions_file,
 )
 from rebart.experiments.runs import Run
 from rebart.files import atomic_folder, current_folder, digest, write_atomically
 from rebart.resources import is_installed, project_root
 
+Line = TypeVar("Line", bound=BaseModel)
 _RECORD: TypeAdapter[Record] = TypeAdapter(Record)
 
 
@@ -65,7 +69,7 @@ class Store:
         return shipped if not (self.results_dir or own.exists()) and shipped.exists() else own
 
     def read(self, name: str) -> Record | None:
-        """The record of that name, if there is one. Its predictions' checksums are verified."""
+        """The record of that name, if there is one. Its files' checksums are verified."""
         path = self.locate(name) / "record.json"
         if not path.parent.exists():
             return None
@@ -75,11 +79,10 @@ class Store:
             record = _RECORD.validate_json(content)
         except (OSError, ValueError) as error:
             raise self._damaged(name, path, summarize(error)) from None
-        if isinstance(record, FineTuningRecord):
-            for evaluation, report in record.evaluations.items():
-                path = self.locate(name) / _predictions_file(evaluation)
-                if not path.is_file() or digest(path.read_bytes()) != report.checksum:
-                    raise self._damaged(name, path, "missing, or not the file that the run wrote")
+        for file, checksum in record.checksums.items():
+            path = self.locate(name) / file
+            if not path.is_file() or digest(path.read_bytes()) != checksum:
+                raise self._damaged(name, path, "missing, or not the file that the run wrote")
         return record
 
     def matching(self, run: Run) -> Record | None:
@@ -87,18 +90,25 @@ class Store:
         return record if record and not differences(record, run) else None
 
     def predictions(self, name: str, evaluation: str) -> list[Prediction]:
-        path = self.locate(name) / _predictions_file(evaluation)
+        return self.lines(name, predictions_file(evaluation), Prediction)
+
+    def attention(self, name: str) -> AttentionMap:
+        return self.lines(name, ATTENTION_FILE, AttentionMap)[0]
+
+    def lines(self, name: str, file: str, kind: type[Line]) -> list[Line]:
+        """A record's file of gzipped JSON lines."""
+        path = self.locate(name) / file
         try:
             lines = gzip.decompress(path.read_bytes()).splitlines()
-            return [Prediction.model_validate_json(line) for line in lines]
+            return [kind.model_validate_json(line) for line in lines]
         except (OSError, EOFError, ValueError, zlib.error) as error:
             raise self._damaged(name, path, summarize(error)) from None
 
-    def write(self, record: Record, predictions: dict[str, bytes]) -> None:
+    def write(self, record: Record, files: dict[str, bytes]) -> None:
         """Call this under the run's lock. The old record stays until the new one is whole."""
         with atomic_folder(self.folder / record.name) as folder:
-            for evaluation, content in predictions.items():
-                write_atomically(folder / _predictions_file(evaluation), content)
+            for file, content in files.items():
+                write_atomically(folder / file, content)
             write_atomically(folder / "record.json", _RECORD.dump_json(record, indent=1) + b"\n")
 
     def lock(self, name: str) -> BaseFileLock:
@@ -110,10 +120,6 @@ class Store:
             f"{path} is damaged ({cause}): restore it, or redo it with "
             f"`{self.command(name)} --redo`."
         )
-
-
-def _predictions_file(evaluation: str) -> Path:
-    return Path("predictions") / f"{evaluation}.jsonl.gz"
 
 
 def _check_format(content: object, path: Path) -> None:

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import eager_mask
 
+from rebart.models.lora import merged_weight
+
 LEAN = "rebart_lean"
 
 
@@ -45,7 +47,9 @@ def cross_attention_without_cache(backbone: Any) -> Iterator[None]:
     modules = [layer.encoder_attn for layer in backbone.get_decoder().layers]
     for module in modules:
         shape = (module.num_heads, module.head_dim, -1)
-        keys, values = (_merged(layer).view(shape) for layer in (module.k_proj, module.v_proj))
+        keys, values = (
+            merged_weight(layer).view(shape) for layer in (module.k_proj, module.v_proj)
+        )
         module.forward = partial(_attend, module, keys * module.scaling, values.mT.contiguous())
     try:
         yield
@@ -75,12 +79,3 @@ def _attend(
     mixed = (scores.softmax(dim=-1) @ key_value_states).view(-1, heads, width).transpose(0, 1)
     output = (mixed @ values).transpose(0, 1).reshape(hidden_states.shape) + module.v_proj.bias
     return module.out_proj(output), None
-
-
-@torch.no_grad()
-def _merged(layer: Any) -> Tensor:
-    weight: Tensor = layer.weight
-    if getattr(layer, "merged", True):
-        return weight
-    [adapter] = layer.active_adapters
-    return weight.add(layer.get_delta_weight(adapter)).to(weight.dtype)

@@ -79,3 +79,13 @@ def add_lora(backbone: Any, rank: int, int8: bool) -> None:
         # Small updates vanish in bf16, so the adapters are kept in fp32.
         layer.lora_A.float()
         layer.lora_B.float()
+
+
+@torch.no_grad()
+def merged_weight(layer: Any) -> Tensor:
+    """The matrix of a linear layer, with its adapter if it has one."""
+    weight: Tensor = layer.weight
+    if getattr(layer, "merged", True):
+        return weight
+    [adapter] = layer.active_adapters
+    return weight.add(layer.get_delta_weight(adapter)).to(weight.dtype)

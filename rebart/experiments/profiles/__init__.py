@@ -37,6 +37,7 @@ class Profile:
     toy: bool = False  # the built-in stories take the place of every corpus
     run_missing: bool = True
     zero_shot: bool = False  # each corpus's run is also tested on the others of Table 6
+    attention: bool = False  # the ROCStories run maps its cross-attention on one story
     validation_sample: PositiveInt | None = None
     zero_shot_sample: PositiveInt | None = None
     curve_samples: dict[str, PositiveInt] = field(default_factory=dict)  # by corpus
