@@ -63,10 +63,10 @@ def runs(profile: ProfileOption = "cpu", results: ResultsOption = None) -> None:
     from rebart.experiments.store import Store
 
     store = Store(load_profile(profile), results)
-    print(f"{'RUN':<24}{'STATE':<10}{'SIZE':<22}TIME")
+    print(f"{'RUN':<28}{'STATE':<10}{'SIZE':<22}TIME")
     for each in plan(store.profile):
         state, cost = standing(each, store)
-        print(f"{each.name:<24}{state:<10}{cost.size:<22}{cost.time}")
+        print(f"{each.name:<28}{state:<10}{cost.size:<22}{cost.time}")
 
 
 @app.command()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy.stats import bootstrap
 
 from rebart.analysis.metrics import Outcome, terms
@@ -31,8 +31,7 @@ class Estimate:
 
 
 def estimate(outcomes: Sequence[Outcome], metric: str) -> Estimate:
-    top, base = np.array(terms(outcomes, metric), dtype=float)
-    return _ratio(top, base)
+    return ratio(*terms(outcomes, metric))
 
 
 def difference(first: Sequence[Outcome], second: Sequence[Outcome], metric: str) -> Estimate:
@@ -40,10 +39,12 @@ def difference(first: Sequence[Outcome], second: Sequence[Outcome], metric: str)
     if [o.sentences for o in first] != [o.sentences for o in second]:
         raise ValueError("A paired difference needs the same documents on both sides.")
     top, base = np.array(terms(first, metric), dtype=float)
-    return _ratio(top - np.array(terms(second, metric)[0], dtype=float), base)
+    return ratio(top - np.array(terms(second, metric)[0], dtype=float), base)
 
 
-def _ratio(top: NDArray[np.float64], base: NDArray[np.float64]) -> Estimate:
+def ratio(numerators: ArrayLike, denominators: ArrayLike) -> Estimate:
+    """One sum over another, where each document adds a term to both."""
+    top, base = np.asarray(numerators, dtype=float), np.asarray(denominators, dtype=float)
     value = float(top.sum() / base.sum())
     if np.ptp(top / base) == 0:  # every resample would be the same
         return Estimate(value, value, value)

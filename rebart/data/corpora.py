@@ -17,7 +17,7 @@ from datasets import Dataset, DatasetDict
 from datasets.exceptions import DatasetGenerationError
 
 from rebart.data.documents import Document
-from rebart.data.names import SPLITS
+from rebart.data.names import splits_of
 from rebart.data.toy import SIZES, toy_split
 from rebart.errors import UserError, summarize
 
@@ -27,11 +27,15 @@ FEATURES = datasets.Features(
 )
 
 
+def data_folder(data_dir: Path | None) -> Path:
+    return (data_dir or Path(os.environ.get("REBART_DATA") or "data")).expanduser()
+
+
 def load_corpus(name: str, data_dir: Path | None = None) -> DatasetDict:
     """Every split of a corpus under `data_dir`, or else under `$REBART_DATA`, or `./data`."""
-    folder = (data_dir or Path(os.environ.get("REBART_DATA") or "data")).expanduser() / name
+    folder = data_folder(data_dir) / name
     paths = {path.name.removesuffix(SUFFIX): path for path in sorted(folder.glob(f"[!.]*{SUFFIX}"))}
-    for split in SPLITS:
+    for split in splits_of(name):
         if split not in paths:
             raise UserError(
                 f"Corpus {name!r} is missing: there is no {folder / split}{SUFFIX}. "

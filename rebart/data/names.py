@@ -1,4 +1,4 @@
-"""The paper's seven corpora: our name for each, and the paper's."""
+"""The paper's seven corpora and the poster's four: our name for each, and theirs."""
 
 from rebart.errors import UserError
 
@@ -11,7 +11,17 @@ CORPORA = {
     "sind": "SIND",
     "movie_plots": "Movie Plots",
 }
+CATEGORIES = {
+    "wikipedia_film": "Film",
+    "wikipedia_people": "People",
+    "wikipedia_cities": "Cities",
+    "wikipedia_any": "Any",
+}
 SPLITS = ("train", "validation", "test")
+
+
+def splits_of(corpus: str) -> tuple[str, ...]:
+    return ("train", "test") if corpus in CATEGORIES else SPLITS
 
 
 def check_corpus(name: object) -> str:

@@ -6,6 +6,7 @@ Each template belongs to one stage of a day, so the order can be learnt from a f
 import random
 
 from rebart.data.documents import Document
+from rebart.data.names import CATEGORIES
 
 SIZES = {"train": 400, "validation": 40, "test": 60, "test-402": 70}
 NAMES = ["Ada", "Bruno", "Chidi", "Dara", "Emil", "Farah", "Goran", "Hana", "Ines", "Jun", "Kofi"]
@@ -29,9 +30,9 @@ STAGES = [
 
 
 def toy_split(corpus: str, split: str) -> list[Document]:
-    """Stories of three to five sentences. Each corpus name draws its own."""
-    rng = random.Random(f"{corpus}/{split}")
-    return [Document(f"toy-{split}-{i}", _story(rng)) for i in range(SIZES[split])]
+    """Stories of three to five sentences, or articles of more. Each corpus name draws its own."""
+    rng, repeats = random.Random(f"{corpus}/{split}"), 6 if corpus in CATEGORIES else 1
+    return [Document(f"toy-{split}-{i}", _story(rng, repeats)) for i in range(SIZES[split])]
 
 
 def toy_words() -> str:
@@ -39,7 +40,9 @@ def toy_words() -> str:
     return " ".join([*NAMES, *THINGS, *COLOURS, *(line for stage in STAGES for line in stage)])
 
 
-def _story(rng: random.Random) -> tuple[str, ...]:
+def _story(rng: random.Random, repeats: int) -> tuple[str, ...]:
     slots = {"name": rng.choice(NAMES), "thing": rng.choice(THINGS), "colour": rng.choice(COLOURS)}
     stages = sorted(rng.sample(range(len(STAGES)), rng.randint(3, len(STAGES))))
+    if repeats > 1:
+        stages = sorted(stages * rng.randint(1, repeats))
     return tuple(rng.choice(STAGES[stage]).format(**slots) for stage in stages)

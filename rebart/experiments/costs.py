@@ -12,7 +12,7 @@ from rebart.experiments.records import (
     SplitCensus,
     differences,
 )
-from rebart.experiments.runs import Census, Run
+from rebart.experiments.runs import FineTuning, Run
 from rebart.experiments.store import DamagedRecord, Store
 
 TOKENS_PER_WORD = 1.2
@@ -37,7 +37,7 @@ class Cost:
     @property
     def time(self) -> str:
         if self.seconds is None:
-            return "under a minute"
+            return "a few minutes at most"
         return f"{'' if self.measured else 'about '}{duration(self.seconds)}"
 
     def __str__(self) -> str:
@@ -69,7 +69,7 @@ def measured_cost(record: Record) -> Cost:
 
 
 def estimated_cost(run: Run, store: Store) -> Cost:
-    if isinstance(run, Census) or not (train := _splits(run.corpus, store).get("train")):
+    if not isinstance(run, FineTuning) or not (train := _splits(run.corpus, store).get("train")):
         return Cost(None, None, measured=False)
     trained = run.recipe.documents_seen(train.documents) * _tokens_per_document(train)
     predicted = 0.0

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from rebart.data.corpora import documents, fingerprint
 from rebart.data.documents import permutation, shuffle
-from rebart.experiments.records import EvaluationReport, Prediction, Provenance, prediction_lines
+from rebart.experiments.records import EvaluationReport, Prediction, Provenance, json_lines
 from rebart.experiments.runs import Evaluation
 from rebart.files import digest, write_atomically
 from rebart.models.decoding import decode
@@ -56,7 +56,7 @@ def evaluate(
         team.wait()
 
     parts = [_Part.model_validate_json(path.read_bytes()) for path in paths]
-    lines = prediction_lines(prediction for part in parts for prediction in part.predictions)
+    lines = json_lines(prediction for part in parts for prediction in part.predictions)
     content = gzip.compress(lines, mtime=0)
     report = EvaluationReport(
         settings=evaluation,

@@ -13,7 +13,7 @@ from rebart.errors import UserError
 from rebart.experiments.costs import estimated_cost
 from rebart.experiments.faults import explained_faults
 from rebart.experiments.records import Record, differences, fingerprints
-from rebart.experiments.runs import Census, Run
+from rebart.experiments.runs import BaselineFit, Census, Run
 from rebart.experiments.store import Store
 from rebart.files import write_atomically
 from rebart.models.settings import Precision
@@ -99,7 +99,7 @@ def _claim(
 def _compute(
     run: Run, store: Store, machine: Machine, team: Team
 ) -> tuple[Record, dict[str, bytes]]:
-    from rebart.data.corpora import load_corpus, load_toy_corpus
+    from rebart.data.corpora import data_folder, load_corpus, load_toy_corpus
 
     def load(name: str) -> "DatasetDict":
         return load_toy_corpus(name) if run.toy else load_corpus(name, machine.data_dir)
@@ -108,6 +108,14 @@ def _compute(
         from rebart.experiments.census import take_census
 
         return take_census(run, load(run.corpus)), {}
+
+    if isinstance(run, BaselineFit):
+        from rebart.data.vectors import load_vectors, toy_vectors
+        from rebart.experiments.baseline_fit import fit_baselines
+
+        corpus = load(run.corpus)
+        path = data_folder(machine.data_dir) / Path(run.settings.vectors).expanduser()
+        return fit_baselines(run, corpus, toy_vectors() if run.toy else load_vectors(path))
 
     corpora = {name: load(name) for name in {run.corpus, *(e.corpus for e in run.evaluations)}}
     say(f"{run.name}: starting.")

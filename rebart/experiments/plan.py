@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
-from rebart.data.names import CORPORA
+from rebart.data.names import CATEGORIES, CORPORA
 from rebart.data.toy import MAPPED_STORY
 from rebart.errors import UserError
 from rebart.experiments.profiles import Profile, Variant
-from rebart.experiments.runs import Census, Evaluation, FineTuning, Run
+from rebart.experiments.runs import BaselineFit, Census, Evaluation, FineTuning, Run
+from rebart.files import digest
 
 # Most earlier systems were scored on a longer version of the NeurIPS test set.
 EXTRA_TEST_SPLITS = {"neurips": ("test-402",)}
@@ -17,6 +19,16 @@ CURVE_PERCENTS = (10, 20, 40, 60, 80)
 
 def census_run(profile: Profile, corpus: str) -> Census:
     return Census(f"census-{corpus}", corpus, profile.toy)
+
+
+def poster_run(profile: Profile, corpus: str, seed: int = 0, **changes: Any) -> BaselineFit:
+    """Changed settings get a name of their own, and so leave the profile's record alone."""
+    settings, name = replace(profile.poster, **changes), f"poster-{corpus}"
+    if settings != profile.poster:
+        name += f"-{digest(vars(settings))[:8]}"
+    if seed:
+        name, settings = f"{name}-seed{seed}", replace(settings, seed=seed)
+    return BaselineFit(name, corpus, profile.toy, settings)
 
 
 def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
@@ -54,11 +66,12 @@ def plan(profile: Profile, seed: int = 0) -> list[Run]:
         *(census_run(profile, corpus) for corpus in CORPORA),
         *(marker_run(profile, corpus, seed) for corpus in profile.recipes),
         *(_fine_tuning(profile, name, variant, seed) for name, variant in profile.variants.items()),
+        *(poster_run(profile, corpus, seed) for corpus in (*CATEGORIES, *CORPORA)),
     ]
 
 
 def find_run(profile: Profile, name: str) -> Run:
-    """A run of the plan. A fine-tuning's name may end in `-seed1`, `-seed2` and so on."""
+    """A run of the plan. Any name but a census's may end in `-seed1`, `-seed2` and so on."""
     suffix = re.search(r"-seed(\d{1,9})$", name)
     for run in plan(profile, int(suffix[1]) if suffix else 0):
         if run.name == name:

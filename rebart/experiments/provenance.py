@@ -12,12 +12,13 @@ from rebart.resources import project_root
 LIBRARIES = ("torch", "transformers", "peft", "datasets", "numpy")
 
 
-def provenance(hardware: dict[str, str | int]) -> Provenance:
+def provenance(hardware: dict[str, str | int], *other_libraries: str) -> Provenance:
     versions = {"rebart": rebart.__version__, "python": platform.python_version()}
     return Provenance(
         commit=_commit(),
         date=datetime.now(UTC).date().isoformat(),
-        versions=versions | {library: version(library) for library in LIBRARIES},
+        versions=versions
+        | {library: version(library) for library in (*LIBRARIES, *other_libraries)},
         hardware=hardware,
     )
 

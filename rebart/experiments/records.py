@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rebart.experiments.runs import METHOD_VERSION, Census, Evaluation, FineTuning, Run
-from rebart.models.settings import Recipe
+from rebart.experiments.runs import METHOD_VERSION, BaselineFit, Census, Evaluation, FineTuning, Run
+from rebart.models.settings import BaselineSettings, Recipe
 
 FORMAT_VERSION = 1
 ATTENTION_FILE = "attention.json.gz"
+PROJECTION_FILE = "projection.jsonl.gz"
 
 
 class _Part(BaseModel):
@@ -83,6 +84,32 @@ class SplitCensus(_Part):
         return sum(self.sentences_per_document.values())
 
 
+class Placement(_Part):
+    """What one of the poster's models made of a document."""
+
+    id: str
+    gold: list[int]
+    predicted: list[int]
+    labels: list[int] | None = None  # the position of each shuffled fragment, judged on its own
+
+
+class Point(_Part):
+    """A fragment in a projection."""
+
+    x: float
+    y: float
+    position: int
+    words: int
+
+
+class Coverage(_Part):
+    documents: int
+    too_short: int  # left out, and not among `documents`
+    fragments: int
+    without_vector: int  # fragments with no word that has one
+    without_ngram: int | None  # with none seen in training; None where n-grams are not used
+
+
 class _Record(_Part):
     format: int = FORMAT_VERSION
     method: int = METHOD_VERSION
@@ -120,7 +147,23 @@ class CensusRecord(_Record):
     splits: dict[str, SplitCensus]
 
 
-Record = Annotated[FineTuningRecord | CensusRecord, Field(discriminator="kind")]
+class BaselineRecord(_Record):
+    kind: Literal["baselines"] = "baselines"
+    settings: BaselineSettings
+    seconds: float
+    provenance: Provenance
+    fingerprints: dict[str, str]  # by split
+    vectors_fingerprint: str
+    vectors_shape: tuple[int, int]
+    coverage: dict[str, Coverage]  # by approach and split
+    files: dict[str, str]
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        return self.files
+
+
+Record = Annotated[FineTuningRecord | CensusRecord | BaselineRecord, Field(discriminator="kind")]
 
 
 def differences(record: Record, run: Run) -> list[str]:
@@ -129,8 +172,10 @@ def differences(record: Record, run: Run) -> list[str]:
     found = [name for name, value in wanted.items() if getattr(record, name) != value]
     if isinstance(run, Census) and isinstance(record, CensusRecord):
         return found
+    if isinstance(run, BaselineFit) and isinstance(record, BaselineRecord):
+        return found + _unlike(record.settings, run.settings)
     if isinstance(run, FineTuning) and isinstance(record, FineTuningRecord):
-        found += [k for k, value in vars(run.recipe).items() if getattr(record.recipe, k) != value]
+        found += _unlike(record.recipe, run.recipe)
         if run.attention_story not in (None, record.attention and record.attention.story):
             found.append("attention")
         done = [report.settings for report in record.evaluations.values()]
@@ -138,10 +183,16 @@ def differences(record: Record, run: Run) -> list[str]:
     return ["kind"]
 
 
+def _unlike(recorded: object, wanted: object) -> list[str]:
+    return [name for name, value in vars(wanted).items() if getattr(recorded, name) != value]
+
+
 def fingerprints(record: Record) -> dict[tuple[str, str], str]:
     """The fingerprint of each corpus and split that went into a record."""
     if isinstance(record, CensusRecord):
         return {(record.corpus, name): split.fingerprint for name, split in record.splits.items()}
+    if isinstance(record, BaselineRecord):
+        return {(record.corpus, name): text for name, text in record.fingerprints.items()}
     reports = record.evaluations.values()
     tested = {(r.settings.corpus, r.settings.split): r.fingerprint for r in reports}
     return {(record.corpus, "train"): record.training.fingerprint} | tested
@@ -151,7 +202,5 @@ def predictions_file(evaluation: str) -> str:
     return f"predictions/{evaluation}.jsonl.gz"
 
 
-def prediction_lines(predictions: Iterable[Prediction]) -> bytes:
-    return "".join(
-        prediction.model_dump_json(exclude_none=True) + "\n" for prediction in predictions
-    ).encode()
+def json_lines(parts: Iterable[_Part]) -> bytes:
+    return "".join(part.model_dump_json(exclude_none=True) + "\n" for part in parts).encode()

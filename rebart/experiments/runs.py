@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import ConfigDict, PositiveInt, with_config
 
-from rebart.models.settings import Recipe
+from rebart.data.names import CATEGORIES
+from rebart.models.settings import BaselineSettings, Recipe
 
 # Raise this when the same settings stop meaning the same experiment: no record matches after it.
 METHOD_VERSION = 1
@@ -49,4 +50,19 @@ class Census:
     toy: bool
 
 
-Run = FineTuning | Census
+@dataclass(frozen=True)
+class BaselineFit:
+    """Fit the poster's four models on one corpus, then predict."""
+
+    name: str
+    corpus: str
+    toy: bool
+    settings: BaselineSettings
+
+    @property
+    def in_fragments(self) -> bool:
+        """Articles are cut up. In the paper's corpora, each sentence is a fragment."""
+        return self.corpus in CATEGORIES
+
+
+Run = FineTuning | Census | BaselineFit

@@ -44,3 +44,15 @@ class Recipe:
 
     def documents_seen(self, corpus_size: int) -> int:
         return self.documents or self.epochs * corpus_size
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class BaselineSettings:
+    """For the poster's models. The defaults are its own; it does not give the n-grams' order."""
+
+    fragments: Annotated[int, Field(ge=2)] = 5  # k
+    fragment_length: PositiveInt = 5  # sentences, for the transitional model
+    ngram_order: PositiveInt = 2
+    vectors: str = "glove/glove.6B.100d.txt"  # from the data folder
+    seed: NonNegativeInt = 0

@@ -15,10 +15,10 @@ _PALETTE = sns.color_palette("colorblind")
 COLOURS = dict(zip(CORPORA.values(), (_PALETTE[i] for i in (0, 1, 2, 4, 3, 9, 7)), strict=True))
 
 
-def canvas(columns: int = 1, height: float = 3.2) -> tuple[Figure, list[Axes]]:
+def canvas(columns: int = 1, height: float = 3.2, rows: int = 1) -> tuple[Figure, list[Axes]]:
     sns.set_theme(style="whitegrid", font="DejaVu Sans", font_scale=0.9)
     drawing = Figure(figsize=(7.5, height), layout="constrained")
-    return drawing, list(drawing.subplots(1, columns, squeeze=False)[0])
+    return drawing, list(drawing.subplots(rows, columns, squeeze=False).flat)
 
 
 def figure(drawing: Figure, caption: str, alt: str) -> HTML:

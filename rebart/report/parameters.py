@@ -6,7 +6,7 @@ mistyped `-p profil smoke` would quietly give the default's results.
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,6 +16,8 @@ from rebart.data.names import check_corpus
 from rebart.errors import UserError
 
 INJECTED_CELL = "# Parameters\n"  # how papermill's cell begins
+LEAST = {"fragments": 2, "fragment_length": 1, "ngram_order": 1}
+POSTER_PARAMETERS = (*LEAST, "vectors")
 FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -30,13 +32,13 @@ class Parameters:
     run_missing: bool | None
 
 
-def read_parameters(namespace: Mapping[str, Any]) -> Parameters:
-    """The checked parameters among a notebook's `globals()`."""
-    _refuse_unknown_names(namespace.get("In", []))
+def read_parameters(namespace: Mapping[str, Any], own: Sequence[str] = ()) -> Parameters:
+    """The checked parameters among a notebook's `globals()`, which may have `own` ones too."""
+    _refuse_unknown_names(namespace.get("In", []), own)
     return Parameters(
         profile=str(namespace["profile"]),
         corpora=_corpora(namespace["corpora"]),
-        seed=_seed(namespace["seed"]),
+        seed=_whole("seed", namespace["seed"], least=0),
         device=namespace["device"],
         data_dir=_folder("data_dir", namespace["data_dir"]),
         results_dir=_folder("results_dir", namespace["results_dir"]),
@@ -44,8 +46,16 @@ def read_parameters(namespace: Mapping[str, Any]) -> Parameters:
     )
 
 
-def _refuse_unknown_names(executed_cells: list[str]) -> None:
-    known = [field.name for field in fields(Parameters)]
+def read_poster_changes(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of the poster's models that are not left to the profile."""
+    given = {name: namespace[name] for name in POSTER_PARAMETERS if namespace[name] is not None}
+    if "vectors" in given and not (given["vectors"] and isinstance(given["vectors"], str | Path)):
+        raise _wrong("vectors", given["vectors"], "the path of a file")
+    return {n: _whole(n, v, LEAST[n]) if n in LEAST else str(v) for n, v in given.items()}
+
+
+def _refuse_unknown_names(executed_cells: list[str], own: Sequence[str]) -> None:
+    known = [*(field.name for field in fields(Parameters)), *own]
     for cell in executed_cells:
         if not cell.startswith(INJECTED_CELL):
             continue
@@ -67,9 +77,9 @@ def _corpora(value: object) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(check_corpus(name) for name in names))
 
 
-def _seed(value: object) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", str(value)):
-        raise _wrong("seed", value, "a whole number from 0 to 999999999")
+def _whole(name: str, value: object, least: int) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", str(value)) or int(str(value)) < least:
+        raise _wrong(name, value, f"a whole number from {least} to 999999999")
     return int(str(value))
 
 

@@ -1,6 +1,6 @@
 """What a notebook works with: its parameters, and the records that they select."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,10 +9,20 @@ from IPython.display import Markdown, display
 from rebart.analysis.metrics import Outcome, judge
 from rebart.data.names import CORPORA
 from rebart.errors import UserError
-from rebart.experiments.execution import Machine, require
-from rebart.experiments.plan import census_run, marker_run
+from rebart.experiments.execution import Machine, carry_out, require
+from rebart.experiments.plan import census_run, marker_run, plan, poster_run
 from rebart.experiments.profiles import Profile, load_profile
-from rebart.experiments.records import CensusRecord, FineTuningRecord, Record, fingerprints
+from rebart.experiments.records import (
+    PROJECTION_FILE,
+    BaselineRecord,
+    CensusRecord,
+    FineTuningRecord,
+    Placement,
+    Point,
+    Record,
+    fingerprints,
+    predictions_file,
+)
 from rebart.experiments.runs import Run
 from rebart.experiments.store import Store
 from rebart.report.parameters import Parameters, read_parameters
@@ -56,6 +66,25 @@ class Study:
         assert isinstance(record, FineTuningRecord)
         return record
 
+    def baselines(self, corpus: str, **changes: Any) -> BaselineRecord:
+        """The record of the poster's models. Under changed settings they are fitted if need be."""
+        run = poster_run(self.profile, corpus, self.parameters.seed, **changes)
+        if run not in plan(self.profile, self.parameters.seed) and not self.store.matching(run):
+            if self.parameters.run_missing is False:
+                raise UserError(f"There is no record under {changes}: set run_missing to fit it.")
+            carry_out(run, self.store, self.machine)
+        record = self._require(run)
+        assert isinstance(record, BaselineRecord)
+        return record
+
+    def placements(
+        self, record: BaselineRecord, method: str, split: str = "test"
+    ) -> list[Placement]:
+        return self.store.lines(record.name, predictions_file(f"{method}.{split}"), Placement)
+
+    def projection(self, record: BaselineRecord) -> list[Point]:
+        return self.store.lines(record.name, PROJECTION_FILE, Point)
+
     def outcomes(
         self, record: FineTuningRecord, evaluation: str, decoding: Literal["free", "constrained"]
     ) -> list[Outcome]:
@@ -78,9 +107,9 @@ class Study:
         return record
 
 
-def open_study(namespace: Mapping[str, Any]) -> Study:
+def open_study(namespace: Mapping[str, Any], own: Sequence[str] = ()) -> Study:
     """Check the parameters among a notebook's `globals()`."""
-    parameters = read_parameters(namespace)
+    parameters = read_parameters(namespace, own)
     store = Store(load_profile(parameters.profile), parameters.results_dir)
     study = Study(parameters, store, Machine(parameters.data_dir, parameters.device))
     if study.profile.toy:

@@ -2,12 +2,14 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Sequence
 from html import escape
 
 import pandas as pd
 from IPython.display import HTML
 
 from rebart.analysis.intervals import Estimate
+from rebart.analysis.verdicts import Finding
 
 METRIC_LABELS = {"acc_pooled": "Acc", "pmr": "PMR", "tau": "τ"}
 EMPTY = "–"
@@ -53,6 +55,23 @@ def table(rows: list[dict[str, str]], name: str, caption: str, labels: int = 1) 
         + "\n".join(body)
         + "\n</tbody></table></div></div>"
     )
+
+
+def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML:
+    """Evidence is shown on τ's scale."""
+    rows = [
+        {
+            "Claim": finding.claim,
+            "Verdict": finding.verdict,
+            "Rule": finding.rule,
+            "Found": "; ".join(
+                f"{label} {with_interval(found, 'tau')}"
+                for label, found in finding.evidence.items()
+            ),
+        }
+        for finding in findings
+    ]
+    return table(rows, name, caption)
 
 
 def _keep_intervals_whole(html: str) -> str:

@@ -4,10 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from rebart.data.names import CORPORA
+from rebart.data.names import CATEGORIES, CORPORA
 
 # The authors' scorer pools accuracy over sentences, and the paper prints it and PMR in percent.
 _METRICS = {"acc": "acc_pooled", "pmr": "pmr", "tau": "tau"}
+POSTER_MODELS = {
+    "naive-bayes": "Naive Bayes",
+    "clusters": "Unsupervised K-means",
+    "centroids": "Supervised K-means",
+    "transitions": "Logistic Regression",
+}
 
 
 def published(name: str) -> pd.DataFrame:
@@ -35,3 +41,13 @@ def published_score(method: str, corpus: str, metric: str) -> float | None:
     value = published_scores().set_index(["method", "corpus", "metric"])["value"]
     cell = value[method, corpus, metric]
     return None if pd.isna(cell) else float(cell)
+
+
+def published_poster() -> dict[tuple[str, str, str, str], float]:
+    """The poster's table by our names of category, model, split and metric, on our scale."""
+    ours = {theirs: name for name, theirs in (CATEGORIES | POSTER_MODELS).items()}
+    ours |= {"acc": "acc_pooled", "tau_x100": "tau"}
+    return {
+        (ours[row.category], ours[row.model], row.split, ours[row.metric]): row.value / 100
+        for row in published("poster").itertuples()
+    }

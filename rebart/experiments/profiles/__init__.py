@@ -2,6 +2,7 @@
 
 `[recipe]` holds the settings of every run, and `[corpora]` names the corpora to train on, each with
 the settings in which it differs. `[variants]` names further runs, each a change to one of those.
+`[poster]` holds the settings of the poster's models.
 """
 
 import re
@@ -12,9 +13,9 @@ from typing import Any
 
 from pydantic import ConfigDict, PositiveInt, TypeAdapter, with_config
 
-from rebart.data.names import CORPORA, check_corpus
+from rebart.data.names import CATEGORIES, CORPORA, check_corpus
 from rebart.errors import UserError, summarize
-from rebart.models.settings import Recipe
+from rebart.models.settings import BaselineSettings, Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
@@ -33,6 +34,7 @@ class Profile:
     source: str  # what loads it again: a built-in name or a path
     recipes: dict[str, Recipe]
     variants: dict[str, Variant]
+    poster: BaselineSettings = field(default_factory=BaselineSettings)
     description: str = ""
     toy: bool = False  # the built-in stories take the place of every corpus
     run_missing: bool = True
@@ -77,7 +79,11 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _variant(name: str, own: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
-    taken = (f"{kind}-{corpus}" for kind in ("census", "marker") for corpus in CORPORA)
+    taken = (
+        f"{kind}-{corpus}"
+        for kind in ("census", "marker", "poster")
+        for corpus in (*CORPORA, *CATEGORIES)
+    )
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) or name in taken or "-seed" in name:
         raise ValueError(f"the variant {name!r} needs a plain name of its own, like text-aan")
     corpus, test_sample = own.pop("corpus", None), own.pop("test_sample", None)

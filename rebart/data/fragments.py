@@ -1,0 +1,19 @@
+"""Cutting an article into runs of sentences, which are then ordered as sentences are."""
+
+from itertools import accumulate, pairwise
+
+from rebart.data.documents import Document, permutation
+
+
+def cut(document: Document, count: int) -> Document | None:
+    """`count` fragments, or None if there would be fewer than two or an empty one.
+
+    The leftover sentences go to fragments at random, or a length would give a position away.
+    """
+    sentences = document.sentences
+    if not 2 <= count <= len(sentences):
+        return None
+    size, leftover = divmod(len(sentences), count)
+    sizes = (size + (lot < leftover) for lot in permutation(count, "leftover", sentences))
+    edges = pairwise([0, *accumulate(sizes)])
+    return Document(document.id, tuple(" ".join(sentences[start:end]) for start, end in edges))

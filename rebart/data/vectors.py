@@ -1,0 +1,68 @@
+"""Word vectors in GloVe's text format: a word and its numbers a line, gzipped or not."""
+
+import gzip
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rebart.data.toy import toy_words
+from rebart.errors import UserError, summarize
+from rebart.files import digest
+
+TOY_DIMENSIONS = 32
+
+
+@dataclass(frozen=True)
+class Vectors:
+    words: list[str]
+    values: NDArray[np.float32]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([self.words, digest(self.values.astype("<f4").tobytes())])
+
+
+def load_vectors(path: Path) -> Vectors:
+    """The first line sets the dimension. Of a word that comes twice, the first counts."""
+    if not path.is_file():
+        raise UserError(
+            f"The word vectors are missing: there is no {path}. Unpack one of GloVe's text files "
+            "there, or name another as `vectors`."
+        )
+    rows: dict[str, NDArray[np.float32]] = {}
+    dimensions = 0
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig"
+        ) as file:
+            for number, line in enumerate(file, start=1):
+                if fields := line.rstrip().split(" ") if line.strip() else None:
+                    dimensions = dimensions or len(fields) - 1
+                    rows.setdefault(fields[0], _numbers(fields[1:], dimensions, path, number))
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        raise UserError(f"Cannot read {path} ({summarize(error)}): give a text file.") from None
+    if not rows:
+        raise UserError(f"{path} holds no vector: write a word and its numbers on each line.")
+    return Vectors(list(rows), np.stack(list(rows.values())))
+
+
+def toy_vectors() -> Vectors:
+    words = sorted(set(toy_words().lower().replace(".", " ").split()))
+    values = np.random.RandomState(0).randn(len(words), TOY_DIMENSIONS)
+    return Vectors(words, values.astype(np.float32))
+
+
+def _numbers(fields: list[str], dimensions: int, path: Path, line: int) -> NDArray[np.float32]:
+    try:
+        values = np.array(fields, dtype=np.float32)
+        if 1 < len(values) == dimensions and np.isfinite(values).all():
+            return values
+    except ValueError:
+        pass
+    raise UserError(
+        f"{path}, line {line} is no vector: each line needs a word and the same count of "
+        "numbers, two or more, with single spaces between them."
+    )

@@ -1,0 +1,187 @@
+"""Carrying out a fit of the poster's four models on one corpus."""
+
+import gzip
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from datasets import Dataset, DatasetDict
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
+
+from rebart.data.corpora import documents, fingerprint
+from rebart.data.documents import Document, Puzzle, permutation, shuffle
+from rebart.data.fragments import cut
+from rebart.data.vectors import Vectors
+from rebart.errors import UserError
+from rebart.experiments.provenance import provenance
+from rebart.experiments.records import (
+    PROJECTION_FILE,
+    BaselineRecord,
+    Coverage,
+    Placement,
+    Point,
+    json_lines,
+    predictions_file,
+)
+from rebart.experiments.runs import BaselineFit
+from rebart.files import digest
+from rebart.models import baselines
+from rebart.models.baselines import Labels
+from rebart.models.sequence_search import Scores
+from rebart.progress import progress_bar
+
+PROJECTED_FRAGMENTS = 1500
+
+
+@dataclass(frozen=True)
+class Pile:
+    """A split's shuffled fragments, a row each."""
+
+    puzzles: list[Puzzle]
+    fragments: list[str]
+    sums: Scores
+    words: Labels
+    too_short: int
+
+    def by_document(self, rows: Scores) -> Iterator[tuple[Puzzle, Scores]]:
+        edges = np.cumsum([len(puzzle.gold) for puzzle in self.puzzles])[:-1]
+        return zip(self.puzzles, np.split(rows, edges), strict=True)
+
+    def labels(self, classes: int) -> Labels:
+        return np.concatenate([baselines.position_classes(p.gold, classes) for p in self.puzzles])
+
+    def coverage(self, counts: Any = None) -> Coverage:
+        return Coverage(
+            documents=len(self.puzzles),
+            too_short=self.too_short,
+            fragments=len(self.fragments),
+            without_vector=int((self.words == 0).sum()),
+            without_ngram=None if counts is None else int((counts.sum(axis=1) == 0).sum()),
+        )
+
+
+def fit_baselines(
+    run: BaselineFit, corpus: DatasetDict, vectors: Vectors
+) -> tuple[BaselineRecord, dict[str, bytes]]:
+    started, settings = time.monotonic(), run.settings
+    splits = {name: corpus[name] for name in ("train", "test")}
+    scored = ("train", "test") if run.in_fragments else ("test",)
+
+    def piles(count: Callable[[Document], int]) -> dict[str, Pile]:
+        return {name: _pile(run, name, split, count, vectors) for name, split in splits.items()}
+
+    with progress_bar(run.name, 2, "approach") as bar:
+        positional = piles(lambda _: settings.fragments)
+        placements, coverage = _place_by_position(run, positional, scored)
+        bar.update()
+        length = settings.fragment_length
+        transitional = (
+            piles(lambda d: len(d.sentences) // length) if run.in_fragments else positional
+        )
+        placements |= _place_by_transition(run, transitional, scored)
+        coverage |= {f"transitional.{name}": p.coverage() for name, p in transitional.items()}
+        bar.update()
+
+    lines = {predictions_file(name): json_lines(found) for name, found in placements.items()}
+    if run.in_fragments:
+        lines[PROJECTION_FILE] = json_lines(_project(positional["train"], settings.fragments))
+    files = {name: gzip.compress(content, mtime=0) for name, content in lines.items()}
+    record = BaselineRecord(
+        name=run.name,
+        corpus=run.corpus,
+        toy=run.toy,
+        settings=settings,
+        seconds=round(time.monotonic() - started, 1),
+        provenance=provenance({}, "scikit-learn", "scipy"),
+        fingerprints={name: fingerprint(split) for name, split in splits.items()},
+        vectors_fingerprint=vectors.fingerprint,
+        vectors_shape=(len(vectors.words), vectors.values.shape[1]),
+        coverage=coverage,
+        files={name: digest(content) for name, content in files.items()},
+    )
+    return record, files
+
+
+def _pile(
+    run: BaselineFit, name: str, split: Dataset, count: Callable[[Document], int], vectors: Vectors
+) -> Pile:
+    kept = (cut(d, count(d)) if run.in_fragments else d for d in documents(split))
+    puzzles = [shuffle(document) for document in kept if document]
+    fragments = [fragment for puzzle in puzzles for fragment in puzzle.sentences]
+    too_few_to_cluster = name == "train" and len(fragments) < run.settings.fragments
+    if too_few_to_cluster or len(fragments) == len(puzzles):
+        raise UserError(
+            f"The documents of {run.corpus}/{name} are too short to order: "
+            "lower `fragments` or `fragment_length`."
+        )
+    sums, words = baselines.vector_sums(fragments, vectors)
+    return Pile(puzzles, fragments, sums, words, too_short=len(split) - len(puzzles))
+
+
+def _place_by_position(
+    run: BaselineFit, piles: dict[str, Pile], scored: Iterable[str]
+) -> tuple[dict[str, list[Placement]], dict[str, Coverage]]:
+    settings, train = run.settings, piles["train"]
+    classes, labels = settings.fragments, train.labels(settings.fragments)
+    counter = baselines.ngram_counter(settings.ngram_order)
+    counts = {"train": counter.fit_transform(train.fragments)}
+    counts["test"] = counter.transform(piles["test"].fragments)
+    naive_bayes = baselines.fit_naive_bayes(counts["train"], labels, classes)
+    clusters = baselines.fit_clusters(train.sums, classes, settings.seed)
+    on_sums = {
+        "clusters": clusters.matched(train.sums, labels),
+        "centroids": baselines.fit_centroids(train.sums, labels, classes),
+    }
+    unit = baselines.fit_centroids(normalize(train.sums), labels, classes)
+    placements = {}
+    for split in scored:
+        pile = piles[split]
+        scores = {name: model(pile.sums) for name, model in on_sums.items()}
+        if run.in_fragments:
+            scores["clusters-as-numbered"] = clusters(pile.sums)
+            scores["centroids-unit"] = unit(normalize(pile.sums))
+        for method, rows in {"naive-bayes": naive_bayes(counts[split]), **scores}.items():
+            placements[f"{method}.{split}"] = [
+                Placement(
+                    id=puzzle.id,
+                    gold=list(puzzle.gold),
+                    predicted=baselines.assign(own),
+                    labels=own.argmax(axis=1).tolist() if run.in_fragments else None,
+                )
+                for puzzle, own in pile.by_document(rows)
+            ]
+    return placements, {f"positional.{name}": p.coverage(counts[name]) for name, p in piles.items()}
+
+
+def _place_by_transition(
+    run: BaselineFit, piles: dict[str, Pile], scored: Iterable[str]
+) -> dict[str, list[Placement]]:
+    train = piles["train"]
+    model = baselines.fit_transitions(
+        [own[list(p.gold)] for p, own in train.by_document(train.sums)]
+    )
+    searches = {"transitions": model.likeliest}
+    if run.in_fragments:
+        searches["transitions-all-pairs"] = model.by_all_pairs
+        searches["transitions-odds"] = model.by_adjacent_odds
+    return {
+        f"{method}.{split}": [
+            Placement(id=puzzle.id, gold=list(puzzle.gold), predicted=search(sums))
+            for puzzle, sums in piles[split].by_document(piles[split].sums)
+        ]
+        for split in scored
+        for method, search in searches.items()
+    }
+
+
+def _project(pile: Pile, classes: int) -> list[Point]:
+    """The first two principal components of all the sums, for a sample of them."""
+    points, labels = PCA(2, svd_solver="full").fit_transform(pile.sums), pile.labels(classes)
+    return [
+        Point(x=x, y=y, position=int(labels[row]), words=int(pile.words[row]))
+        for row in permutation(len(points), "projection")[:PROJECTED_FRAGMENTS]
+        for x, y in [points[row].round(2).tolist()]
+    ]
