@@ -1,6 +1,6 @@
 """Peak memory of preparing a corpus of arXiv's size and starting to train on it (Linux).
 
-    python benchmarks/large_corpus.py [DOCUMENTS]
+    python benchmarks/large_corpus.py [DOCUMENTS] > book/guide/measured/large_corpus.md
 
 The model is tiny, so the peak is the libraries' and the data's. It needs 2 GB of temporary disk.
 """
@@ -17,7 +17,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from reporting import measured_on
+
 from rebart.data.toy import toy_words
+from rebart.models.hardware import choose_hardware
 
 PROFILE = """
 [recipe]
@@ -65,7 +68,8 @@ def main() -> None:
         started = time.monotonic()
         train_a_little(Path(scratch))
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
-    print(f"{documents:,} documents: peak {peak:.2f} GB, {time.monotonic() - started:.0f} s")
+    took = f"{documents:,} documents take {time.monotonic() - started:.0f} s and {peak:.1f} GB."
+    print(took, measured_on(choose_hardware("cpu")))
 
 
 if __name__ == "__main__":

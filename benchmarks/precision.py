@@ -23,7 +23,7 @@ from rebart.models.network import ReBart
 from rebart.models.settings import Precision
 from rebart.report.tables import with_interval
 
-DOCUMENTS = 3000
+DOCUMENTS = 2000
 PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")
 
 

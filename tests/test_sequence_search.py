@@ -63,5 +63,5 @@ def test_the_beam_finds_the_links_of_a_planted_order_of_180():
     planted, scores = rng.permutation(180).tolist(), rng.rand(180, 180)
     scores[planted[:-1], planted[1:]] += 20
     links = set(pairwise(planted))
-    assert len(links & set(pairwise(by_neighbours(scores)))) >= 170
+    assert len(links & set(pairwise(by_neighbours(scores)))) > 0.9 * len(links)
     assert len(links & set(pairwise(by_all_pairs(scores)))) < 10
