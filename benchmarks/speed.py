@@ -61,15 +61,15 @@ def entries(recipe: Recipe, converted: Path) -> list[Entry]:
         start = partial(c.our_training, recipe, p)
         found += [Entry("training", "ours", p, start, (320, 48), passes=2)]
     found += [
-        Entry("ordering", "CTranslate2, batch 32", "int8", translator, (512, 96)),
-        Entry("ordering", "CTranslate2, a worker a thread", "int8", in_parallel, (512, 96)),
+        Entry("ordering", "CTranslate2, batch 32", "int8", translator, (512, 64)),
+        Entry("ordering", "CTranslate2, a worker a thread", "int8", in_parallel, (512, 64)),
         Entry("ordering", "`generate`, one by one", "fp32", partial(generate, fp32, 1), (24, 8)),
     ]
     if "bf16" in ours:
         start = partial(generate, bf16, c.BATCH)
         found += [Entry("ordering", "`generate`, batch 32", "bf16", start, (256, 64))]
     for p in ours:
-        found += [Entry("ordering", "ours", p, partial(c.our_ordering, recipe, p), (512, 96))]
+        found += [Entry("ordering", "ours", p, partial(c.our_ordering, recipe, p), (512, 64))]
     return found
 
 
