@@ -74,8 +74,10 @@ def _execute(notebook: Path, parameters: dict[str, Any]) -> Any:
             # Over TCP, which is all that Windows has, the kernel warns that it is not encrypted.
             local = {"transport": "ipc", "ip": f"{sockets}/kernel"} if os.name == "posix" else {}
             config = Config({"KernelManager": local})
+            # A kernel is interrupted as it is shut down, and may log that as an error.
+            quiet = ["--IPKernelApp.log_level=CRITICAL"]
             return papermill.execute_notebook(
-                notebook, None, parameters, progress_bar=False, config=config
+                notebook, None, parameters, progress_bar=False, config=config, extra_arguments=quiet
             )
     except papermill.PapermillExecutionError as error:
         if error.ename in ("UserError", "DamagedRecord"):

@@ -36,7 +36,7 @@ def describe_run(record: FineTuningRecord) -> dict[str, str]:
         "Source tokens seen": f"{training.source_tokens:,}",
         "Training time": duration(training.seconds),
         "Trained on": _machines(training.sittings),
-        "Predicting time": duration(sum(report.seconds for report in reports)),
+        "Predicting time, all corpora": duration(sum(report.seconds for report in reports)),
         "Predicted on": _machines(sitting for report in reports for sitting in report.sittings),
     }
 

@@ -64,7 +64,7 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
             "Claim": finding.claim,
             "Verdict": finding.verdict,
             "Rule": finding.rule,
-            "Found": "; ".join(
+            "Found": "\n".join(
                 f"{label} {with_interval(found, 'tau')}"
                 for label, found in finding.evidence.items()
             ),
