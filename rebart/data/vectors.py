@@ -39,9 +39,10 @@ def load_vectors(path: Path) -> Vectors:
             path, "rt", encoding="utf-8-sig"
         ) as file:
             for number, line in enumerate(file, start=1):
-                if fields := line.rstrip().split(" ") if line.strip() else None:
-                    dimensions = dimensions or len(fields) - 1
-                    rows.setdefault(fields[0], _numbers(fields[1:], dimensions, path, number))
+                if line.strip():
+                    word, *fields = line.rstrip().split(" ")
+                    dimensions = dimensions or len(fields)
+                    rows.setdefault(word, _numbers(fields, dimensions, path, number))
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         raise UserError(f"Cannot read {path} ({summarize(error)}): give a text file.") from None
     if not rows:

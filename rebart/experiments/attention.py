@@ -1,10 +1,9 @@
 """Recording where a trained model looks as it orders one story."""
 
-import gzip
 from collections.abc import Sequence
 
 from rebart.data.documents import Document, shuffle
-from rebart.experiments.records import AttentionMap, AttentionReport, Provenance
+from rebart.experiments.records import AttentionMap, AttentionReport, Provenance, packed_lines
 from rebart.files import digest
 from rebart.models.attention_norms import attention_norms
 from rebart.models.decoding import constrain
@@ -27,5 +26,5 @@ def map_attention(
         predicted=ordered.order,
         norms=attention_norms(model, source, ordered.order).double().round(decimals=3).tolist(),
     )
-    content = gzip.compress(found.model_dump_json().encode(), mtime=0)
+    content = packed_lines([found])
     return AttentionReport(story=tuple(story), sitting=sitting, checksum=digest(content)), content

@@ -1,6 +1,5 @@
 """Carrying out a fit of the poster's four models on one corpus."""
 
-import gzip
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from rebart.experiments.records import (
     Coverage,
     Placement,
     Point,
-    json_lines,
+    packed_lines,
     predictions_file,
 )
 from rebart.experiments.runs import BaselineFit
@@ -85,10 +84,9 @@ def fit_baselines(
         coverage |= {f"transitional.{name}": p.coverage() for name, p in transitional.items()}
         bar.update()
 
-    lines = {predictions_file(name): json_lines(found) for name, found in placements.items()}
+    files = {predictions_file(name): packed_lines(found) for name, found in placements.items()}
     if run.in_fragments:
-        lines[PROJECTION_FILE] = json_lines(_project(positional["train"], settings.fragments))
-    files = {name: gzip.compress(content, mtime=0) for name, content in lines.items()}
+        files[PROJECTION_FILE] = packed_lines(_project(positional["train"], settings.fragments))
     record = BaselineRecord(
         name=run.name,
         corpus=run.corpus,

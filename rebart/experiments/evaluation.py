@@ -1,6 +1,5 @@
 """Predicting a split in parts that are saved one by one, so that a stopped evaluation resumes."""
 
-import gzip
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from pydantic import BaseModel
 
 from rebart.data.corpora import documents, fingerprint
 from rebart.data.documents import permutation, shuffle
-from rebart.experiments.records import EvaluationReport, Prediction, Provenance, json_lines
+from rebart.experiments.records import EvaluationReport, Prediction, Provenance, packed_lines
 from rebart.experiments.runs import Evaluation
 from rebart.files import digest, write_atomically
 from rebart.models.decoding import decode
@@ -56,8 +55,7 @@ def evaluate(
         team.wait()
 
     parts = [_Part.model_validate_json(path.read_bytes()) for path in paths]
-    lines = json_lines(prediction for part in parts for prediction in part.predictions)
-    content = gzip.compress(lines, mtime=0)
+    content = packed_lines(prediction for part in parts for prediction in part.predictions)
     report = EvaluationReport(
         settings=evaluation,
         fingerprint=text,

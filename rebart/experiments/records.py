@@ -1,5 +1,6 @@
 """The record format: what a run leaves behind. It holds no corpus text and no score."""
 
+import gzip
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
@@ -202,5 +203,7 @@ def predictions_file(evaluation: str) -> str:
     return f"predictions/{evaluation}.jsonl.gz"
 
 
-def json_lines(parts: Iterable[_Part]) -> bytes:
-    return "".join(part.model_dump_json(exclude_none=True) + "\n" for part in parts).encode()
+def packed_lines(parts: Iterable[_Part]) -> bytes:
+    """Gzipped JSON lines. They carry no time, so that equal parts have equal checksums."""
+    lines = "".join(part.model_dump_json(exclude_none=True) + "\n" for part in parts)
+    return gzip.compress(lines.encode(), mtime=0)

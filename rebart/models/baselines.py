@@ -3,7 +3,6 @@
 Three give each fragment a score for each of k positions. The fourth scores pairs of fragments.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,16 +24,16 @@ from rebart.data.vectors import Vectors
 from rebart.models.sequence_search import Scores, by_all_pairs, by_neighbours
 
 Labels = NDArray[np.int64]
-WORD = re.compile(r"\w+|[^\w\s]")
+WORD = r"\w+|[^\w\s]"
 
 
 def ngram_counter(order: int) -> Any:
-    return CountVectorizer(token_pattern=WORD.pattern, ngram_range=(1, order), dtype=np.float32)
+    return CountVectorizer(token_pattern=WORD, ngram_range=(1, order), dtype=np.float32)
 
 
 def vector_sums(fragments: Sequence[str], vectors: Vectors) -> tuple[Scores, Labels]:
     """Each fragment's sum, and how many words went into it. With none, the sum is zero."""
-    counter = CountVectorizer(token_pattern=WORD.pattern, vocabulary=vectors.words)
+    counter = CountVectorizer(token_pattern=WORD, vocabulary=vectors.words)
     counts = counter.transform(fragments)
     return counts @ vectors.values, np.asarray(counts.sum(axis=1))[:, 0]
 
