@@ -13,7 +13,7 @@ from rebart.errors import UserError
 from rebart.experiments.costs import estimated_cost
 from rebart.experiments.faults import explained_faults
 from rebart.experiments.records import Record, differences, fingerprints
-from rebart.experiments.runs import BaselineFit, Census, Run
+from rebart.experiments.runs import BaselineFit, Census, Probe, Run
 from rebart.experiments.store import Store
 from rebart.files import write_atomically
 from rebart.models.settings import Precision
@@ -117,11 +117,16 @@ def _compute(
         path = data_folder(machine.data_dir) / Path(run.settings.vectors).expanduser()
         return fit_baselines(run, corpus, toy_vectors() if run.toy else load_vectors(path))
 
-    corpora = {name: load(name) for name in {run.corpus, *(e.corpus for e in run.evaluations)}}
+    tested = () if isinstance(run, Probe) else (e.corpus for e in run.evaluations)
+    corpora = {name: load(name) for name in {run.corpus, *tested}}
     say(f"{run.name}: starting.")
 
     from rebart.experiments.fine_tuning import fine_tune
+    from rebart.experiments.probing import probe
     from rebart.models.hardware import choose_hardware
+
+    if isinstance(run, Probe):
+        return probe(run, corpora[run.corpus]["test"], choose_hardware(machine.device, "fp32"))
 
     frozen = run.recipe.lora_rank is not None
     hardware = choose_hardware(

@@ -8,7 +8,7 @@ from rebart.data.names import CATEGORIES, CORPORA
 from rebart.data.toy import MAPPED_STORY
 from rebart.errors import UserError
 from rebart.experiments.profiles import Profile, Variant
-from rebart.experiments.runs import BaselineFit, Census, Evaluation, FineTuning, Run
+from rebart.experiments.runs import BaselineFit, Census, Evaluation, FineTuning, Probe, Run
 from rebart.files import digest
 
 # Most earlier systems were scored on a longer version of the NeurIPS test set.
@@ -29,6 +29,10 @@ def poster_run(profile: Profile, corpus: str, seed: int = 0, **changes: Any) -> 
     if seed:
         name, settings = f"{name}-seed{seed}", replace(settings, seed=seed)
     return BaselineFit(name, corpus, profile.toy, settings)
+
+
+def probe_run(profile: Profile, name: str) -> Probe:
+    return Probe(f"probe-{name}", "rocstories", profile.toy, profile.probes[name])
 
 
 def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
@@ -57,7 +61,7 @@ def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Fi
     curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
     evaluations = (*curve, Evaluation(corpus, "validation", profile.validation_sample), *tests)
     if seed:
-        name, recipe = f"{name}-seed{seed}", replace(recipe, seed=seed)
+        name, recipe = f"{name}-seed{seed}", replace(recipe, seed=recipe.seed + seed)
     return FineTuning(name, corpus, profile.toy, recipe, evaluations)
 
 
@@ -66,12 +70,13 @@ def plan(profile: Profile, seed: int = 0) -> list[Run]:
         *(census_run(profile, corpus) for corpus in CORPORA),
         *(marker_run(profile, corpus, seed) for corpus in profile.recipes),
         *(_fine_tuning(profile, name, variant, seed) for name, variant in profile.variants.items()),
+        *(probe_run(profile, name) for name in profile.probes),
         *(poster_run(profile, corpus, seed) for corpus in (*CATEGORIES, *CORPORA)),
     ]
 
 
 def find_run(profile: Profile, name: str) -> Run:
-    """A run of the plan. Any name but a census's may end in `-seed1`, `-seed2` and so on."""
+    """A run of the plan. The name of one that trains may end in `-seed1`, `-seed2` and so on."""
     suffix = re.search(r"-seed(\d{1,9})$", name)
     for run in plan(profile, int(suffix[1]) if suffix else 0):
         if run.name == name:

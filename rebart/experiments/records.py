@@ -6,12 +6,22 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rebart.experiments.runs import METHOD_VERSION, BaselineFit, Census, Evaluation, FineTuning, Run
-from rebart.models.settings import BaselineSettings, Recipe
+from rebart.experiments.runs import (
+    METHOD_VERSION,
+    BaselineFit,
+    Census,
+    Evaluation,
+    FineTuning,
+    Probe,
+    Run,
+)
+from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe
 
 FORMAT_VERSION = 1
 ATTENTION_FILE = "attention.json.gz"
 PROJECTION_FILE = "projection.jsonl.gz"
+STORIES_FILE = "stories.jsonl.gz"
+LAYOUTS_FILE = "layouts.jsonl.gz"
 
 
 class _Part(BaseModel):
@@ -103,6 +113,21 @@ class Point(_Part):
     words: int
 
 
+class ProbedStory(_Part):
+    id: str
+    gold: list[int]
+    true_loss: float | None = None  # of writing the true text, and of copying the shuffled one
+    copy_loss: float | None = None
+
+
+class Layout(_Part):
+    """One seed's projection of every sentence, story by story, in the shuffled order."""
+
+    x: list[float]
+    y: list[float]
+    clusters: list[int]
+
+
 class Coverage(_Part):
     documents: int
     too_short: int  # left out, and not among `documents`
@@ -164,7 +189,23 @@ class BaselineRecord(_Record):
         return self.files
 
 
-Record = Annotated[FineTuningRecord | CensusRecord | BaselineRecord, Field(discriminator="kind")]
+class ProbeRecord(_Record):
+    kind: Literal["probe"] = "probe"
+    settings: ProbeSettings
+    backbone_revision: str | None
+    fingerprint: str  # of the test split
+    seconds: float
+    provenance: Provenance
+    files: dict[str, str]
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        return self.files
+
+
+Record = Annotated[
+    FineTuningRecord | CensusRecord | BaselineRecord | ProbeRecord, Field(discriminator="kind")
+]
 
 
 def differences(record: Record, run: Run) -> list[str]:
@@ -174,6 +215,8 @@ def differences(record: Record, run: Run) -> list[str]:
     if isinstance(run, Census) and isinstance(record, CensusRecord):
         return found
     if isinstance(run, BaselineFit) and isinstance(record, BaselineRecord):
+        return found + _unlike(record.settings, run.settings)
+    if isinstance(run, Probe) and isinstance(record, ProbeRecord):
         return found + _unlike(record.settings, run.settings)
     if isinstance(run, FineTuning) and isinstance(record, FineTuningRecord):
         found += _unlike(record.recipe, run.recipe)
@@ -194,6 +237,8 @@ def fingerprints(record: Record) -> dict[tuple[str, str], str]:
         return {(record.corpus, name): split.fingerprint for name, split in record.splits.items()}
     if isinstance(record, BaselineRecord):
         return {(record.corpus, name): text for name, text in record.fingerprints.items()}
+    if isinstance(record, ProbeRecord):
+        return {(record.corpus, "test"): record.fingerprint}
     reports = record.evaluations.values()
     tested = {(r.settings.corpus, r.settings.split): r.fingerprint for r in reports}
     return {(record.corpus, "train"): record.training.fingerprint} | tested

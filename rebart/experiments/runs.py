@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import ConfigDict, PositiveInt, with_config
 
 from rebart.data.names import CATEGORIES
-from rebart.models.settings import BaselineSettings, Recipe
+from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe
 
 # Raise this when the same settings stop meaning the same experiment: no record matches after it.
 METHOD_VERSION = 1
@@ -65,4 +65,14 @@ class BaselineFit:
         return self.corpus in CATEGORIES
 
 
-Run = FineTuning | Census | BaselineFit
+@dataclass(frozen=True)
+class Probe:
+    """Project an untuned backbone's sentence representations, for Figure 3."""
+
+    name: str
+    corpus: str
+    toy: bool
+    settings: ProbeSettings
+
+
+Run = FineTuning | Census | BaselineFit | Probe

@@ -56,3 +56,15 @@ class BaselineSettings:
     ngram_order: PositiveInt = 2
     vectors: str = "glove/glove.6B.100d.txt"  # from the data folder
     seed: NonNegativeInt = 0
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class ProbeSettings:
+    """For looking into an untuned backbone."""
+
+    backbone: str
+    revision: str | None = None
+    documents: Annotated[int, Field(ge=10)] = 500
+    seeds: Annotated[int, Field(ge=2)] = 5  # of UMAP and k-means
+    weighed: NonNegativeInt = 0  # of the documents, those whose true text is weighed against a copy

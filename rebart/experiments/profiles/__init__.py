@@ -2,7 +2,7 @@
 
 `[recipe]` holds the settings of every run, and `[corpora]` names the corpora to train on, each with
 the settings in which it differs. `[variants]` names further runs, each a change to one of those.
-`[poster]` holds the settings of the poster's models.
+`[probes]` names untuned backbones to look into, and `[poster]` holds the poster's settings.
 """
 
 import re
@@ -15,7 +15,7 @@ from pydantic import ConfigDict, PositiveInt, TypeAdapter, with_config
 
 from rebart.data.names import CATEGORIES, CORPORA, check_corpus
 from rebart.errors import UserError, summarize
-from rebart.models.settings import BaselineSettings, Recipe
+from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
@@ -34,6 +34,7 @@ class Profile:
     source: str  # what loads it again: a built-in name or a path
     recipes: dict[str, Recipe]
     variants: dict[str, Variant]
+    probes: dict[str, ProbeSettings] = field(default_factory=dict)
     poster: BaselineSettings = field(default_factory=BaselineSettings)
     description: str = ""
     toy: bool = False  # the built-in stories take the place of every corpus
@@ -73,19 +74,21 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
     recipes = {check_corpus(name): shared | own for name, own in corpora.items()}
     for corpus in table.get("curve_samples", {}):
         check_corpus(corpus)
+    for name in table.get("probes", {}):
+        _check_name(name)
     variants = dict(table.pop("variants", {}))
     variants = {name: _variant(name, dict(own), recipes) for name, own in variants.items()}
     return table | {"recipes": recipes, "variants": variants}
 
 
+def _check_name(name: str) -> None:
+    taken = f"(census|marker|poster)-({'|'.join([*CORPORA, *CATEGORIES])})|probe-.*|.*-seed.*"
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) or re.fullmatch(taken, name):
+        raise ValueError(f"{name!r} needs a plain name of its own, like text-aan")
+
+
 def _variant(name: str, own: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
-    taken = (
-        f"{kind}-{corpus}"
-        for kind in ("census", "marker", "poster")
-        for corpus in (*CORPORA, *CATEGORIES)
-    )
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) or name in taken or "-seed" in name:
-        raise ValueError(f"the variant {name!r} needs a plain name of its own, like text-aan")
+    _check_name(name)
     corpus, test_sample = own.pop("corpus", None), own.pop("test_sample", None)
     if corpus not in recipes:
         raise ValueError(f"the variant {name!r} needs a `corpus` that is in [corpora]")
