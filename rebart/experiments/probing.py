@@ -59,7 +59,7 @@ def probe(run: Probe, split: Dataset, hardware: Hardware) -> tuple[ProbeRecord, 
         backbone_revision=resolved_revision(recipe),
         fingerprint=fingerprint(split),
         seconds=round(time.monotonic() - started, 1),
-        provenance=provenance(hardware.describe()),
+        provenance=provenance(hardware.describe(), "umap-learn", "scikit-learn"),
         files={name: digest(content) for name, content in files.items()},
     )
     return record, files
