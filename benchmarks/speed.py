@@ -3,6 +3,7 @@
     python benchmarks/speed.py DATA > book/guide/measured/speed.md
 
 Each system gets a process of its own, with the same threads, and warms up on other documents.
+Close rivals are timed in turns, so that a machine's slow minute does not fall on one of them.
 """
 
 import re
@@ -11,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -37,6 +39,8 @@ from rebart.progress import say
 
 T = TypeVar("T")
 BATCH_SIZES = {"rocstories": 16, "movie_plots": 4}
+ROUNDS = 3
+_warm: list[Work] = []  # the system that a worker process has loaded
 
 
 @dataclass(frozen=True)
@@ -61,15 +65,15 @@ def entries(recipe: Recipe, converted: Path) -> list[Entry]:
         start = partial(c.our_training, recipe, p)
         found += [Entry("training", "ours", p, start, (320, 48), passes=2)]
     found += [
-        Entry("ordering", "CTranslate2, batch 32", "int8", translator, (512, 64)),
-        Entry("ordering", "CTranslate2, a worker a thread", "int8", in_parallel, (512, 64)),
+        Entry("ordering", "CTranslate2, batch 32", "int8", translator, (256, 64)),
+        Entry("ordering", "CTranslate2, a worker a thread", "int8", in_parallel, (256, 64)),
         Entry("ordering", "`generate`, one by one", "fp32", partial(generate, fp32, 1), (24, 8)),
     ]
     if "bf16" in ours:
         start = partial(generate, bf16, c.BATCH)
         found += [Entry("ordering", "`generate`, batch 32", "bf16", start, (256, 64))]
     for p in ours:
-        found += [Entry("ordering", "ours", p, partial(c.our_ordering, recipe, p), (512, 64))]
+        found += [Entry("ordering", "ours", p, partial(c.our_ordering, recipe, p), (256, 64))]
     return found
 
 
@@ -103,14 +107,34 @@ def peak(precision: str) -> float:
     return 2 * 2048**3 / min(_seconds(lambda: multiply(first, second.T)) for _ in range(30))
 
 
-def measure(entry: Entry, samples: list[Sample], count: int) -> tuple[float, float]:
-    """Seconds for the first `count` samples, and the process's peak memory in GB."""
-    work, is_slow = entry.start(), entry.precision == "fp32"
-    work(samples[-(4 if is_slow else count // 2) :])
-    repeats = 3 if entry.task == "ordering" and entry.precision == "int8" else 1
-    seconds = median(_seconds(lambda: work(samples[:count])) for _ in range(repeats))
+def measure(
+    rivals: list[Entry], samples: list[Sample], column: int
+) -> dict[Entry, tuple[float, float]]:
+    """For each, its median seconds and its process's peak memory in GB."""
+    with ExitStack() as stack:
+        processes = {entry: stack.enter_context(_process()) for entry in rivals}
+        for entry, process in processes.items():
+            count = 4 if entry.precision == "fp32" else entry.documents[column] // 4
+            process.submit(_warm_up, entry, samples[-count:]).result()
+        seconds: dict[Entry, list[float]] = {entry: [] for entry in rivals}
+        for entry in rivals * (ROUNDS if len(rivals) > 1 else 1):
+            timed = samples[: entry.documents[column]]
+            seconds[entry].append(processes[entry].submit(_time, timed).result())
+        return {e: (median(seconds[e]), processes[e].submit(_memory).result()) for e in rivals}
+
+
+def _warm_up(entry: Entry, samples: list[Sample]) -> None:
+    _warm.append(entry.start())
+    _time(samples)
+
+
+def _time(samples: list[Sample]) -> float:
+    return _seconds(lambda: _warm[0](samples))
+
+
+def _memory() -> float:
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return seconds, int(kilobytes) * 1024 / 1e9
+    return int(kilobytes) * 1024 / 1e9
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -119,8 +143,12 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def _process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
 def _apart(work: Callable[..., T], *arguments: object) -> T:
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+    with _process() as process:
         return process.submit(work, *arguments).result()
 
 
@@ -135,9 +163,12 @@ def main(data: Path, converted: Path) -> None:
         samples = draw_samples(recipe, config, corpus, data)
         rows: list[dict[str, str]] = []
         baselines: dict[str, float] = {}
-        for entry in entries(replace(recipe, batch_size=batch_size), converted):
+        systems = entries(replace(recipe, batch_size=batch_size), converted)
+        rivals = [e for e in systems if (e.task, e.precision) == ("ordering", "int8")]
+        measured = measure(rivals, samples, column)
+        for entry in systems:
             timed = samples[: entry.documents[column]]
-            seconds, memory = _apart(measure, entry, samples, len(timed))
+            seconds, memory = measured.get(entry) or measure([entry], samples, column)[entry]
             speed = sum(len(sample.stock_tokens) for sample in timed) / seconds
             done = entry.passes * sum(operations(config, sample, entry.task) for sample in timed)
             row = {

@@ -7,7 +7,6 @@ result, does not depend on how many there are.
 import math
 import time
 from collections.abc import Callable, Sequence
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ from rebart.errors import UserError
 from rebart.files import digest
 from rebart.models.checkpoints import History, load_checkpoint, save_checkpoint
 from rebart.models.formats import Example
-from rebart.models.lanes import count_lanes, in_lanes
 from rebart.models.network import ReBart
 from rebart.models.schedule import chunks, plan_steps, puzzles_for
 from rebart.models.settings import Recipe
@@ -50,9 +48,6 @@ def train(
         say(f"Resuming training after step {len(history.losses)} of {len(steps)}.")
     team = model.hardware.team
     replica = team.replicate(model.train())
-    # Lanes would race for dropout's random numbers, and each holds a copy of the gradients.
-    suits_lanes = recipe.lora_rank and not recipe.dropout and team.size == 1
-    lanes = count_lanes(model.hardware.device) if suits_lanes else 1
     done, next_save = len(history.losses), time.monotonic() + CHECKPOINT_SECONDS
     with progress_bar("training", len(steps), "step", done) as bar:
         for step in range(done, len(steps)):
@@ -63,10 +58,7 @@ def train(
                 group["lr"] = group["peak"] * rate_share(step, len(steps), recipe.warmup)
             puzzles = puzzles_for(steps[step], split, recipe)
             examples = [model.format.example(puzzle) for puzzle in puzzles]
-            if lanes > 1:
-                loss = _find_gradients_in_lanes(model, examples, recipe.batch_size, lanes)
-            else:
-                loss = _find_gradients(replica, examples, recipe.batch_size, team)
+            loss = _find_gradients(replica, examples, recipe.batch_size, team)
             norm = clip_grad_norm_(model.trainable().values(), recipe.max_gradient_norm)
             if not math.isfinite(loss + norm.item()):
                 raise UserError(
@@ -120,22 +112,3 @@ def _find_gradients(replica: Any, examples: list[Example], batch_size: int, team
             (share * team.size).backward()
         loss += share.item()
     return sum(team.gather(loss))
-
-
-def _find_gradients_in_lanes(
-    model: ReBart, examples: list[Example], batch_size: int, lanes: int
-) -> float:
-    """The same, with the gradients added in a fixed order, whichever lane is done first."""
-    weights = list(model.trainable().values())
-    tokens = sum(len(target) for _, target in examples)
-
-    def one(batch: Sequence[Example]) -> tuple[float, tuple[torch.Tensor, ...]]:
-        share = model(*zip(*batch, strict=True)) / tokens
-        return share.item(), torch.autograd.grad(share, weights)
-
-    ranked = sorted(examples, key=lambda example: len(example[0].tokens))
-    batches = chunks(ranked, math.ceil(batch_size / lanes))
-    losses, gradients = zip(*in_lanes(one, batches, lanes), strict=True)
-    for weight, parts in zip(weights, zip(*gradients, strict=True), strict=True):
-        weight.grad = reduce(torch.add, parts)
-    return float(sum(losses))
