@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
-from rebart.data.corpora import FEATURES
+from rebart.data.corpora import as_split
 from rebart.data.documents import Document
 from rebart.models.decoding import constrain
 from rebart.models.formats import Source
@@ -43,7 +42,7 @@ def our_training(recipe: Recipe, precision: Precision) -> Work:
     model = ReBart(recipe, choose_hardware("cpu", precision))
 
     def work(samples: list[Sample]) -> None:
-        split = Dataset.from_list([vars(sample.document) for sample in samples], FEATURES)
+        split = as_split(sample.document for sample in samples)
         with tempfile.TemporaryDirectory() as scratch:
             train(model, split, replace(recipe, documents=len(split)), Path(scratch) / "checkpoint")
 

@@ -2,6 +2,7 @@
 
 from rebart.analysis.metrics import Scores, score
 from rebart.errors import UserError
+from rebart.ordering import Orderer, Ordering, load, order
 
 __version__ = "0.1.0"
-__all__ = ["Scores", "UserError", "score"]
+__all__ = ["Orderer", "Ordering", "Scores", "UserError", "load", "order", "score"]

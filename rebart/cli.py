@@ -1,15 +1,17 @@
 """The `rebart` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import json
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from rebart.errors import UserError
 from rebart.models.settings import Precision
+from rebart.ordering import Quality
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -17,6 +19,15 @@ ProfileOption = Annotated[str, typer.Option(help="cpu, paper, smoke, or the path
 ResultsOption = Annotated[Path | None, typer.Option(help="The folder of records.")]
 DataOption = Annotated[Path | None, typer.Option(help="The folder of corpora [env: REBART_DATA].")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+UnitOption = Annotated[Literal["sentence", "paragraph"], typer.Option(help="What is ordered.")]
+ColumnOption = Annotated[str | None, typer.Option(help="The column or key that holds the text.")]
+KindOption = Annotated[
+    Literal["auto", "text", "json", "table"], typer.Option(help="auto goes by name and content.")
+]
+LayoutOption = Annotated[
+    Literal["auto", "lines", "prose"], typer.Option(help="A unit a line, or running text.")
+]
+EncodingOption = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
 
 
 @app.callback()
@@ -84,7 +95,7 @@ def run(
     redo: Annotated[bool, typer.Option("--redo", help="Start afresh, even if done.")] = False,
 ) -> None:
     """Carry out runs and write their records."""
-    from rebart.experiments.execution import Machine, carry_out
+    from rebart.experiments.execution import Machine, as_far_as_data_goes, carry_out
     from rebart.experiments.plan import find_run, plan
     from rebart.experiments.profiles import load_profile
     from rebart.experiments.store import Store
@@ -95,20 +106,105 @@ def run(
     wanted = [find_run(store.profile, name) for name in names] if names else plan(store.profile)
     machine = Machine(data, device, precision, gradient_checkpointing)
     for each in wanted:
-        carry_out(each, store, machine, redo=redo, wait=not every)
+        possible = as_far_as_data_goes(each, store, machine, redo)
+        carry_out(possible, store, machine, redo=redo, wait=not every)
+
+
+@app.command()
+def prepare(
+    corpus: Annotated[
+        str,
+        typer.Argument(
+            help="neurips, aan, nsf, arxiv, rocstories, sind, movie_plots, wikipedia or glove."
+        ),
+    ],
+    source: Annotated[
+        str | None, typer.Argument(help="A file, archive or folder. Some need none.")
+    ] = None,
+    data: DataOption = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace an earlier copy.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Articles a Wikipedia category.")] = None,
+) -> None:
+    """Turn an official download into a corpus."""
+    from rebart.data import preparation
+    from rebart.data.corpora import data_folder
+    from rebart.report.prepared import describe_prepared
+
+    folder = data_folder(data)
+    if corpus == "glove":
+        print(preparation.prepare_glove(source, folder, replace))
+        return
+    tallies = preparation.prepare(corpus, source, folder, replace, limit)
+    print("\n\n".join(describe_prepared(name, tally, folder) for name, tally in tallies.items()))
+
+
+@app.command()
+def order(
+    file: Annotated[Path, typer.Argument(help="Text, JSON, CSV or TSV; a folder of them; or -.")],
+    model: Annotated[Path | None, typer.Option(help="A folder from `rebart train`.")] = None,
+    output: Annotated[
+        Literal["text", "jsonl"], typer.Option("--format", help="Of the output.")
+    ] = "text",
+    unit: UnitOption = "sentence",
+    quality: Annotated[Quality, typer.Option(help="best takes several times as long.")] = "fast",
+    column: ColumnOption = None,
+    input_format: KindOption = "auto",
+    layout: LayoutOption = "auto",
+    encoding: EncodingOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Put the sentences of each document in order."""
+    from rebart.data.user_files import Reading
+    from rebart.ordering_files import order_file
+
+    reading = Reading(unit, column, input_format, layout, encoding)
+    order_file(file, reading, model, quality, output, device)
+
+
+@app.command()
+def train(
+    data: Annotated[Path, typer.Argument(help="Documents in their right order, as for `order`.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the model.")],
+    model: Annotated[Path | None, typer.Option(help="Go on from this trained model.")] = None,
+    backbone: Annotated[str | None, typer.Option(help="Start from this BART or T5.")] = None,
+    documents: Annotated[int | None, typer.Option(min=1, help="How many to train on.")] = None,
+    batch_size: Annotated[int, typer.Option(min=1, help="Documents a step.")] = 8,
+    learning_rate: Annotated[float | None, typer.Option(min=1e-9, max=1, help="Its peak.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the training.")] = 0,
+    unit: UnitOption = "sentence",
+    column: ColumnOption = None,
+    input_format: KindOption = "auto",
+    layout: LayoutOption = "auto",
+    encoding: EncodingOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Fine-tune a model on your own documents."""
+    from rebart.analysis.intervals import estimate
+    from rebart.data.user_files import Reading
+    from rebart.own_training import Wishes, train_own
+
+    reading = Reading(unit, column, input_format, layout, encoding)
+    wishes = Wishes(model, backbone, documents, batch_size, learning_rate, seed)
+    tried = train_own(data, out, reading, wishes, device)
+    print(f"{len(tried['after']):,} held-out documents, with 95% intervals")
+    for when, outcomes in tried.items():
+        found = {metric: estimate(outcomes, metric) for metric in ("acc", "pmr", "tau")}
+        cells = (f"{m} {e.value:6.3f} [{e.low:.3f}, {e.high:.3f}]" for m, e in found.items())
+        print(f"{when:<8}{'  '.join(cells)}")
 
 
 @app.command()
 def score(
-    file: Annotated[Path, typer.Argument(help='JSON lines of {"gold", "predicted"}, or -.')],
+    file: Annotated[Path, typer.Argument(help='Rows of "gold" and "predicted", or -.')],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    field: Annotated[str, typer.Option(help="The key that holds the prediction.")] = "predicted",
+    field: Annotated[str | None, typer.Option(help="The key that holds the prediction.")] = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Score predicted orders."""
     from rebart.analysis.metrics import RATIOS, total
     from rebart.analysis.prediction_files import judge_file
 
-    outcomes = judge_file(file, field)
+    outcomes = judge_file(file, field, encoding)
     if as_json:
         print(json.dumps(asdict(total(outcomes))))
         return
@@ -127,6 +223,9 @@ def main() -> None:
         message = str(error)
     except typer.TyperException as error:
         message = f"{error.format_message()} `rebart --help` shows the usage."
+    except BrokenPipeError:  # as under `| head`, which is no fault
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except OSError as error:
         message = f"{error.filename or 'A file'}: {error.strerror or error}. Check the path."
     print(f"rebart: {' '.join(message.splitlines())}", file=sys.stderr)

@@ -7,10 +7,13 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress_bar(label: str, total: int, unit: str, done: int = 0) -> Any:
+def progress_bar(
+    label: str, total: int | None, unit: str, done: int = 0, hidden: bool = False
+) -> Any:
     # A log file or a notebook gets a line now and then, not five a second.
     pace = {"mininterval": 0.2 if sys.stderr.isatty() else 20, "smoothing": 0}
-    return tqdm(desc=label, total=total, initial=done, unit=unit, disable=_is_follower(), **pace)
+    hidden = hidden or _is_follower()
+    return tqdm(desc=label, total=total, initial=done, unit=unit, disable=hidden, **pace)
 
 
 def say(message: str) -> None:

@@ -55,3 +55,24 @@ def test_a_bad_file_is_named(refused, tmp_path, content):
     if content is not None:
         (tmp_path / "file").write_bytes(content)
     assert str(tmp_path / "file") in refused("score", tmp_path / "file")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"input": "", "gold": "<S2> <S0> <S1> <eos>", "predictions": ["<s> <S2><S1> <S0></s>"]}',
+        '{"gold": "2 0 1 <eos>", "predictions": ["2 1 0", "0 1 2"]}',
+        '[\n{"Gold": ["2", "0", "1"],\n"order": [2, 1, 0]}\n]',
+        'Run 7\n\nid;GOLD;Predicted\n1;2 0 1;"[2, 1, 0]"\n;;\n',
+    ],
+)
+def test_other_spellings_of_an_order(cli, tmp_path, content):
+    (tmp_path / "file").write_text(content)
+    scores = json.loads(cli("score", tmp_path, "--json").out)
+    assert (scores["acc"], scores["tau"], scores["invalid"]) == pytest.approx((1 / 3, 1 / 3, 0))
+
+
+@pytest.mark.parametrize("predictions", [[], [""], ["1 pear 0"]])
+def test_an_output_of_the_authors_that_is_no_order_is_invalid(cli, tmp_path, predictions):
+    (tmp_path / "file").write_text(json.dumps({"gold": "1 0", "predictions": predictions}))
+    assert json.loads(cli("score", tmp_path / "file", "--json").out)["invalid"] == 1

@@ -1,41 +1,72 @@
-"""Reading the file that `rebart score` is given: JSON lines, gzipped or not."""
+"""Reading what `rebart score` is given: JSON or a table of orders, ours or the RE-BART authors'."""
 
-import gzip
-import json
-import sys
-import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rebart.analysis.metrics import Outcome, judge
-from rebart.errors import UserError, summarize
+from rebart.data.archives import files_in
+from rebart.data.documents import parse_order
+from rebart.data.rows import (
+    JSON_CHARACTERS,
+    Row,
+    find_header,
+    json_values,
+    peek,
+    plain,
+    plain_keys,
+    table_rows,
+)
+from rebart.data.streams import LINE_CHARACTERS, Input, open_input, read_lines
+from rebart.errors import UserError
 
-GZIP_MAGIC = b"\x1f\x8b"
+# Ours, the authors', and that of `rebart order`.
+PREDICTED = ("predicted", "predictions", "order")
 
 
-def judge_file(path: Path, field: str = "predicted") -> list[Outcome]:
-    """The outcome of each line's `field` against its `gold`. The path `-` is standard input."""
-    name = "standard input" if str(path) == "-" else str(path)
+def judge_file(path: Path, field: str | None = None, encoding: str | None = None) -> list[Outcome]:
+    """The outcome of each row's `field` against its `gold`. The path `-` is standard input."""
     outcomes = []
-    for number, line in enumerate(_read_text(path, name).split("\n"), start=1):
-        if line.strip():
-            place = f"{name}, line {number}"
-            try:
-                row = json.loads(line)
-                outcomes.append(judge(row["gold"], row[field], place))
-            except (ValueError, KeyError, TypeError, RecursionError):
-                example = json.dumps({"gold": [1, 0], field: [1, 0]})
-                raise UserError(f"{place}: each line must be JSON like {example}.") from None
+    for file in files_in(path):
+        with open_input(file) as source:
+            outcomes += [_judge(*row, field) for row in _rows(source, encoding)]
     if not outcomes:
+        name = "Standard input" if str(path) == "-" else path
         raise UserError(f"{name} holds no prediction: write one JSON object a line into it.")
     return outcomes
 
 
-def _read_text(path: Path, name: str) -> str:
-    try:
-        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        if content.startswith(GZIP_MAGIC):
-            content = gzip.decompress(content)
-        return content.decode(json.detect_encoding(content))
-    except (OSError, EOFError, UnicodeError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or summarize(error)
-        raise UserError(f"Cannot read {name} ({cause}): give a file of JSON lines.") from None
+def _rows(source: Input, encoding: str | None) -> Iterator[Row]:
+    limit = JSON_CHARACTERS if source.suffix == ".json" else LINE_CHARACTERS
+    head, lines = peek(read_lines(source, encoding, limit))
+    first = next((line.strip() for _, line in head if line.strip()), "{")
+    if first[0] in "{[":
+        for place, value in json_values(source, lines):
+            listed = enumerate(value, start=1) if isinstance(value, list) else None
+            yield from (
+                ((f"{place}, item {i}", v) for i, v in listed) if listed else [(place, value)]
+            )
+    elif header := find_header(head, lambda name: name == "gold"):
+        yield from table_rows(source, lines, header)
+    else:
+        raise UserError(f"{source.name} is neither JSON nor a table with a column `gold`.")
+
+
+def _judge(place: str, row: Any, field: str | None) -> Outcome:
+    fields = plain_keys(row, place) if isinstance(row, dict) else {}
+    names = [name for name in ([plain(field)] if field else PREDICTED) if name in fields]
+    if len(names) > 1:
+        raise UserError(f"{place} has both {' and '.join(names)}: choose one with --field.")
+    predicted = fields[names[0]] if names else None
+    if names == ["predictions"] and isinstance(predicted, list) and predicted:
+        # The authors list whole outputs, the best first.
+        predicted = (
+            predicted[0] if isinstance(predicted[0], str) and " " in predicted[0] else predicted
+        )
+    gold, guess = parse_order(fields.get("gold")), parse_order(predicted)
+    if gold is None or guess is None:
+        raise UserError(
+            f"{place} needs `gold` and `{field or PREDICTED[0]}`, each like [2, 0, 1] or 2 0 1. "
+            "--field names another key for the prediction."
+        )
+    return judge(gold, guess, place)

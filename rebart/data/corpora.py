@@ -16,14 +16,19 @@ import datasets
 from datasets import Dataset, DatasetDict
 from datasets.exceptions import DatasetGenerationError
 
-from rebart.data.documents import Document
-from rebart.data.names import splits_of
+from rebart.data.documents import Document, parse_order
+from rebart.data.names import CATEGORIES, splits_of
 from rebart.data.toy import SIZES, toy_split
 from rebart.errors import UserError, summarize
+from rebart.files import current_folder, digest
 
 SUFFIX = ".jsonl.gz"
 FEATURES = datasets.Features(
-    {"id": datasets.Value("string"), "sentences": datasets.List(datasets.Value("string"))}
+    {
+        "id": datasets.Value("string"),
+        "sentences": datasets.List(datasets.Value("string")),
+        "shuffle": datasets.List(datasets.Value("int32")),
+    }
 )
 
 
@@ -33,43 +38,49 @@ def data_folder(data_dir: Path | None) -> Path:
 
 def load_corpus(name: str, data_dir: Path | None = None) -> DatasetDict:
     """Every split of a corpus under `data_dir`, or else under `$REBART_DATA`, or `./data`."""
-    folder = data_folder(data_dir) / name
+    folder = current_folder(data_folder(data_dir) / name)
     paths = {path.name.removesuffix(SUFFIX): path for path in sorted(folder.glob(f"[!.]*{SUFFIX}"))}
     for split in splits_of(name):
         if split not in paths:
             raise UserError(
-                f"Corpus {name!r} is missing: there is no {folder / split}{SUFFIX}. "
-                f"Point --data, data_dir or REBART_DATA at the folder that holds {name}/."
+                f"Corpus {name!r} is missing: there is no {folder / split}{SUFFIX}. Run `rebart "
+                f"prepare {'wikipedia' if name in CATEGORIES else name}`, or point --data, "
+                f"data_dir or REBART_DATA at the folder that holds {name}/."
             )
     return DatasetDict({split: _load_split(path) for split, path in paths.items()})
 
 
-def load_toy_corpus(name: str) -> DatasetDict:
-    def table(split: str) -> Dataset:
-        return Dataset.from_list([vars(story) for story in toy_split(name, split)], FEATURES)
+def has_split(name: str, split: str, data_dir: Path | None = None) -> bool:
+    return (current_folder(data_folder(data_dir) / name) / f"{split}{SUFFIX}").is_file()
 
-    return DatasetDict({split: table(split) for split in SIZES})
+
+def load_toy_corpus(name: str) -> DatasetDict:
+    return DatasetDict({split: as_split(toy_split(name, split)) for split in SIZES})
+
+
+def as_split(held: Iterable[Document]) -> Dataset:
+    return Dataset.from_list([vars(document) for document in held], FEATURES)
 
 
 def documents(split: Dataset, rows: Iterable[int] | None = None) -> Iterator[Document]:
     """The documents of a split: all of them, or those in `rows`."""
     batches = split.iter(batch_size=1000) if rows is None else [split[list(rows)]]
     for batch in batches:
-        for name, sentences in zip(batch["id"], batch["sentences"], strict=True):
-            yield Document(name, tuple(sentences))
+        for name, sentences, own in zip(*(batch[key] for key in FEATURES), strict=True):
+            yield Document(name, tuple(sentences), tuple(own))
 
 
 def fingerprint(split: Dataset) -> str:
-    """A hash of a split's text, in order. Ids do not count."""
+    """A hash of a split's text, in order, and of any shuffles of its own. Ids do not count."""
     state = hashlib.sha256()
     for document in documents(split):
-        state.update(json.dumps(document.sentences).encode())
+        state.update(json.dumps([*document.sentences, *document.shuffle]).encode())
     return state.hexdigest()[:16]
 
 
 def _load_split(path: Path) -> Dataset:
     with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        content = digest([hashlib.file_digest(file, "sha256").hexdigest(), *FEATURES])
     datasets.disable_progress_bars()
     try:
         # The Arrow cache is keyed on the file's content, so an edited file is read again.
@@ -102,4 +113,7 @@ def _parse_row(line: bytes, place: str) -> dict[str, Any]:
         sentences = None
     if not (sentences and isinstance(sentences, list) and all(type(s) is str for s in sentences)):
         raise UserError(f'{place} is no document: write it as {{"id": "a", "sentences": ["..."]}}.')
-    return {"id": name, "sentences": sentences}
+    own = parse_order(row.get("shuffle", []))
+    if own is None or (own and sorted(own) != list(range(len(sentences)))):
+        raise UserError(f"{place}: `shuffle` must hold each of 0 to {len(sentences) - 1} once.")
+    return {"id": name, "sentences": sentences, "shuffle": own}

@@ -1,22 +1,22 @@
 """Carrying out a run under its lock. torch and the corpora are only imported once one starts."""
 
-import re
 import shutil
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
+from rebart.data.names import SPLITS
 from rebart.errors import UserError
 from rebart.experiments.costs import estimated_cost
 from rebart.experiments.faults import explained_faults
-from rebart.experiments.records import Record, differences, fingerprints
-from rebart.experiments.runs import BaselineFit, Census, Probe, Run
-from rebart.experiments.store import Store
+from rebart.experiments.records import FineTuningRecord, Record, differences, fingerprints
+from rebart.experiments.runs import BaselineFit, Census, FineTuning, Probe, Run
+from rebart.experiments.store import DamagedRecord, Store
 from rebart.files import write_atomically
-from rebart.models.settings import Precision
+from rebart.models.settings import Precision, check_device
 from rebart.models.team import Team, join_team
 from rebart.progress import say
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from datasets import DatasetDict
 
 RECORDED = "recorded"  # a file that marks a run's cache as finished work
-DEVICES = r"auto|cpu|cuda(:(0|[1-9]\d?))?"
+IN_LESS_MEMORY = "--gradient-checkpointing, or halve `batch_size` and double `accumulation`"
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,7 @@ class Machine:
     gradient_checkpointing: bool = False
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.device, str) and re.fullmatch(DEVICES, self.device)):
-            raise UserError(f"Unknown device {self.device!r}: use auto, cpu, cuda or cuda:N.")
+        check_device(self.device)
 
 
 def require(run: Run, store: Store, machine: Machine, run_missing: bool | None = None) -> Record:
@@ -61,13 +60,40 @@ def carry_out(
 ) -> None:
     """Leave a record of `run`, unless there is one or, without `wait`, another process is at it."""
     team = join_team(machine.device)
-    with explained_faults(run.name, store), ExitStack() as held:
+    folders = f"{store.folder} and {store.cache}"
+    with explained_faults(run.name, folders, IN_LESS_MEMORY), ExitStack() as held:
         if team.agree(team.leads and _claim(run, store, machine, held, redo, wait)):
             record, files = _compute(run, store, machine, team)
             if team.leads:
                 store.write(record, files)
                 write_atomically(store.cache / run.name / RECORDED, b"")
                 say(f"{run.name}: recorded.")
+
+
+def as_far_as_data_goes(run: Run, store: Store, machine: Machine, redo: bool) -> Run:
+    """`run` without its tests on other corpora and extra splits that the data folder lacks."""
+    if not isinstance(run, FineTuning) or run.toy or (not redo and store.matching(run)):
+        return run
+    from rebart.data.corpora import has_split
+
+    def at_hand(corpus: str, split: str) -> bool:
+        return has_split(corpus, split, machine.data_dir)
+
+    if not all(at_hand(run.corpus, split) for split in SPLITS):
+        return run  # whose error names the corpus
+    kept = tuple(e for e in run.evaluations if at_hand(e.corpus, e.split))
+    lacking = [e.name for e in run.evaluations if e not in kept]
+    if not lacking:
+        return run
+    with suppress(DamagedRecord):
+        earlier = store.read(run.name)
+        if isinstance(earlier, FineTuningRecord) and set(lacking) & set(earlier.evaluations):
+            raise UserError(
+                f"The record of {run.name} has tests on {', '.join(lacking)}, whose data you lack, "
+                "and they would be lost: give --results a new folder."
+            )
+    say(f"{run.name}: not tested on {', '.join(lacking)}; with that data, a rerun adds them.")
+    return replace(run, evaluations=kept)
 
 
 def _claim(

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rebart.errors import UserError
-from rebart.experiments.store import Store
 
 # safetensors and torch report these in errors of their own, so only the text tells.
 DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
@@ -14,7 +13,7 @@ MEMORY_FULL = ("out of memory", "allocate memory", "not enough memory", "bad_all
 
 
 @contextmanager
-def explained_faults(name: str, store: Store) -> Iterator[None]:
+def explained_faults(name: str, written_to: str, in_less_memory: str) -> Iterator[None]:
     try:
         yield
     except UserError:
@@ -23,12 +22,11 @@ def explained_faults(name: str, store: Store) -> Iterator[None]:
         kept = "Earlier records and the last checkpoint are whole"
         if any(sign in str(error) for sign in DISK_FULL):
             raise UserError(
-                f"The disk filled up during {name}. {kept}: make room for {store.folder} and "
-                f"{store.cache}, and run it again."
+                f"The disk filled up during {name}. {kept}: make room for {written_to}, "
+                "and run it again."
             ) from None
         if isinstance(error, MemoryError) or any(sign in str(error) for sign in MEMORY_FULL):
             raise UserError(
-                f"Memory ran out during {name}. {kept}: run it again with "
-                "--gradient-checkpointing, or halve `batch_size` and double `accumulation`."
+                f"Memory ran out during {name}. {kept}: run it again with {in_less_memory}."
             ) from None
         raise

@@ -11,8 +11,6 @@ from rebart.experiments.profiles import Profile, Variant
 from rebart.experiments.runs import BaselineFit, Census, Evaluation, FineTuning, Probe, Run
 from rebart.files import digest
 
-# Most earlier systems were scored on a longer version of the NeurIPS test set.
-EXTRA_TEST_SPLITS = {"neurips": ("test-402",)}
 ZERO_SHOT_CORPORA = tuple(corpus for corpus in CORPORA if corpus != "arxiv")  # as in Table 6
 CURVE_PERCENTS = (10, 20, 40, 60, 80)
 
@@ -55,7 +53,7 @@ def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
 
 def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> FineTuning:
     corpus, recipe = variant.corpus, variant.recipe
-    splits = ("test", *EXTRA_TEST_SPLITS.get(corpus, ()))
+    splits = ("test", *profile.extra_tests.get(corpus, ()))
     tests = [Evaluation(corpus, split, variant.test_sample) for split in splits]
     sample = profile.curve_samples.get(corpus) if recipe.output == "numbers" else None
     curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
@@ -65,11 +63,17 @@ def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Fi
     return FineTuning(name, corpus, profile.toy, recipe, evaluations)
 
 
+def fine_tunings(profile: Profile, seed: int = 0) -> dict[str, FineTuning]:
+    """By their names under seed 0."""
+    markers = {f"marker-{corpus}": marker_run(profile, corpus, seed) for corpus in profile.recipes}
+    variants = profile.variants.items()
+    return markers | {name: _fine_tuning(profile, name, each, seed) for name, each in variants}
+
+
 def plan(profile: Profile, seed: int = 0) -> list[Run]:
     return [
         *(census_run(profile, corpus) for corpus in CORPORA),
-        *(marker_run(profile, corpus, seed) for corpus in profile.recipes),
-        *(_fine_tuning(profile, name, variant, seed) for name, variant in profile.variants.items()),
+        *fine_tunings(profile, seed).values(),
         *(probe_run(profile, name) for name in profile.probes),
         *(poster_run(profile, corpus, seed) for corpus in (*CATEGORIES, *CORPORA)),
     ]

@@ -58,14 +58,16 @@ def save_weights(path: Path, model: ReBart) -> None:
         save_file({name: weight.data for name, weight in model.trainable().items()}, scratch)
 
 
-def load_weights(path: Path, model: ReBart) -> dict[str, Tensor]:
+def load_weights(
+    path: Path, model: ReBart, remedy: str = "delete it, and the run trains afresh"
+) -> dict[str, Tensor]:
     """Put the file's weights into `model`. Returns all that the file holds."""
     try:
         tensors = load_file(path)
         for name, weight in model.trainable().items():
+            if tensors[name].shape != weight.shape:
+                raise KeyError(name)
             weight.data.copy_(tensors[name])
     except (SafetensorError, KeyError) as error:
-        raise UserError(
-            f"{path} is damaged ({summarize(error)}): delete it, and the run trains afresh."
-        ) from None
+        raise UserError(f"{path} is damaged ({summarize(error)}): {remedy}.") from None
     return tensors

@@ -8,7 +8,7 @@ Text-to-text has the free decoding alone.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -56,13 +56,18 @@ def constrain(model: ReBart, sources: Sequence[Source]) -> list[Ordered]:
     return _in_batches(model, sources, partial(_constrained, watch_free=False))
 
 
+def ready(model: ReBart) -> AbstractContextManager[None]:
+    """The state in which a model decodes."""
+    model.eval()
+    return cross_attention_without_cache(model.backbone) if model.is_bart else nullcontext()
+
+
 def _in_batches(
     model: ReBart,
     sources: Sequence[Source],
     work: Callable[[ReBart, Sequence[Source], Tensor, Tensor], list[T]],
 ) -> list[T]:
     """The results are in the order of `sources`."""
-    model.eval()
     lanes = count_lanes(model.hardware.device)
     tokens = DECODED_TOKENS[model.hardware.device.type]
     if model.format.recipe.output == "text" or not model.is_bart:
@@ -75,7 +80,7 @@ def _in_batches(
         batch = [sources[row] for row in rows]
         return work(model, batch, *_encode(model, batch))
 
-    with cross_attention_without_cache(model.backbone) if model.is_bart else nullcontext():
+    with ready(model):
         results = dict(zip(chain(*batches), chain(*in_lanes(one, batches, lanes)), strict=True))
     return [results[row] for row in range(len(sources))]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from rebart.errors import UserError
-from rebart.models.settings import Precision
+from rebart.models.settings import Precision, check_device
 from rebart.models.team import Team
 
 MALLOC_OPTIONS = {
@@ -55,6 +55,7 @@ def choose_hardware(
     frozen: bool = False,
 ) -> Hardware:
     """CUDA when there is one, bf16 where it is native, and there int8 for a `frozen` backbone."""
+    check_device(device)
     team = team or Team()
     if team.accelerator:
         device = team.accelerator.device.type  # the launcher has given each process its own GPU

@@ -43,7 +43,8 @@ def puzzles_for(draws: Draws, split: Dataset, recipe: Recipe) -> list[Puzzle]:
     epochs, rows = np.divmod(draws, len(split))
     puzzles = []
     for epoch, document in zip(epochs.tolist(), documents(split, rows.tolist()), strict=True):
-        puzzle = shuffle(document, f"train/{recipe.seed}/{epoch if recipe.reshuffle else 0}")
+        seed = f"train/{recipe.seed}/{epoch if recipe.reshuffle else 0}"
+        puzzle = shuffle(document, seed, anew=recipe.reshuffle)
         if recipe.targets == "shuffled":
             arbitrary = permutation(len(puzzle.gold), "target", recipe.seed, puzzle.sentences)
             puzzle = replace(puzzle, gold=tuple(arbitrary))

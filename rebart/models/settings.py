@@ -3,13 +3,21 @@
 Records are matched on these values. A new field needs a default that means what was done before.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, with_config
 
+from rebart.errors import UserError
+
 Share = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "fp32", "bf16", "int8"]
+
+
+def check_device(device: object) -> None:
+    if not (isinstance(device, str) and re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", device)):
+        raise UserError(f"Unknown device {device!r}: use auto, cpu, cuda or cuda:N.")
 
 
 @with_config(ConfigDict(extra="forbid"))

@@ -44,6 +44,7 @@ class Profile:
     validation_sample: PositiveInt | None = None
     zero_shot_sample: PositiveInt | None = None
     curve_samples: dict[str, PositiveInt] = field(default_factory=dict)  # by corpus
+    extra_tests: dict[str, list[str]] = field(default_factory=dict)  # more splits, by corpus
     tokens_per_second: PositiveInt = 480  # of training; only for the rough times of `rebart runs`
 
 
@@ -72,7 +73,7 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
     if not (corpora and isinstance(corpora, dict)):
         raise ValueError("it needs a [corpora] table")
     recipes = {check_corpus(name): shared | own for name, own in corpora.items()}
-    for corpus in table.get("curve_samples", {}):
+    for corpus in (*table.get("curve_samples", {}), *table.get("extra_tests", {})):
         check_corpus(corpus)
     for name in table.get("probes", {}):
         _check_name(name)

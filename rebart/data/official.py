@@ -1,0 +1,195 @@
+"""Readers of the seven corpora as they are downloaded, and of the RE-BART authors' own files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path, PurePath
+from typing import Any
+
+from rebart.data.archives import members
+from rebart.data.documents import Document
+from rebart.data.rows import JSON_CHARACTERS, Row, find_header, json_values, peek, table_rows
+from rebart.data.segmentation import split_sentences, unwrap
+from rebart.data.streams import LINE_CHARACTERS, Input, read_lines, unpacked
+from rebart.data.user_files import Reading, entries
+from rebart.errors import UserError
+
+SPLIT_NAMES = {"train": "train", "val": "validation", "dev": "validation", "test": "test"}
+AUTHORS_FILE = re.compile(r"(train|dev|val|test)\.jsonl(\.gz)?")
+AUTHORS_FOLDERS = {
+    "neurips": "n(eur)?ips",
+    "aan": "aan|acl",
+    "nsf": "nsf",
+    "arxiv": "arxiv",
+    "rocstories": "roc",
+    "sind": "sind|vist",
+    "movie_plots": "movie|plot",
+}
+LAST_ARXIV_MONTH = "1605"  # the corpus of Chen et al. (2016) ends in May 2016
+PLOT_SENTENCES = 20
+
+
+@dataclass(frozen=True)
+class Found:
+    document: Document
+    split: str | None = None  # None leaves it to chance
+
+
+Dropped = str  # the reason
+Reader = Callable[[Input], Iterator[Found | Dropped]]
+
+
+def read_official(corpus: str, path: Path) -> Iterator[Found | Dropped]:
+    pattern, reader = FORMATS[corpus]
+    folder, matched = _authors_folder(corpus, path), False
+    for source in members(path):
+        name = PurePath(source.name)
+        if folder is not None:
+            wanted = name.parent == folder and bool(AUTHORS_FILE.fullmatch(name.name))
+        else:  # a file that is given by itself is read whatever it is called
+            wanted = name == path or bool(re.search(pattern, name.name.lower()))
+        if wanted:
+            matched = True
+            yield from (reader if folder is None else _authors)(source)
+    if not matched:
+        raise UserError(
+            f"{path} holds no file of {corpus}: the guide's page on getting the data lists those "
+            "that are read."
+        )
+
+
+def _authors_folder(corpus: str, path: Path) -> PurePath | None:
+    names = (PurePath(source.name) for source in members(path))
+    folders = sorted({name.parent for name in names if AUTHORS_FILE.fullmatch(name.name)})
+
+    def corpora_named(folder: PurePath) -> list[str]:
+        return [c for c, sign in AUTHORS_FOLDERS.items() if re.search(sign, folder.name.lower())]
+
+    fitting = [folder for folder in folders if corpus in corpora_named(folder)]
+    fitting = fitting or [folder for folder in folders if not corpora_named(folder)]
+    if folders and len(fitting) != 1:
+        raise UserError(
+            f"It is not clear which of {', '.join(map(str, folders))} holds {corpus}: "
+            f"give that folder alone, under the name {corpus}."
+        )
+    return fitting[0] if fitting else None
+
+
+def _authors(source: Input) -> Iterator[Found | Dropped]:
+    split = _split_of(source)
+    for number, entry in enumerate(entries(source, Reading(kind="json", layout="lines")), start=1):
+        name, gold = entry.id or f"{split}-{number}", tuple(entry.gold or ())
+        if not gold:
+            raise UserError(f"{entry.place} needs both shuf_sents and orig_sents.")
+        yield Found(Document(name, tuple(entry.in_order), gold), split)
+
+
+def _neurips(source: Input) -> Iterator[Found | Dropped]:
+    split, stem = _split_of(source), PurePath(source.name).name.split(".")[0]
+    for number, line in read_lines(source):
+        if line.strip():
+            yield _found(f"nseg-{stem}-{number:04d}", line.split("<eos>"), split)
+
+
+def _aan(source: Input) -> Iterator[Found | Dropped]:
+    """The file has no years, by which the corpus is usually split."""
+    for filled, group in groupby(read_lines(source), lambda line: bool(line[1].strip())):
+        if filled:
+            (number, _title), *abstract = group
+            if len(abstract) > 1:
+                raise UserError(
+                    f"{source.place(number)}: a title and an abstract take a line each, and a "
+                    "blank line follows. Check that this is the AAN file."
+                )
+            name = f"{PurePath(source.name).stem}-{number}"
+            yield _found(name, split_sentences(abstract[0][1] if abstract else ""))
+
+
+def _nsf(source: Input) -> Iterator[Found | Dropped]:
+    # Stray bytes are to be expected in so many old files, and should not stop the rest.
+    text = unpacked(source).read(LINE_CHARACTERS).decode("cp1252", "replace").replace("\0", "")
+    abstract = re.split(r"(?m)^Abstract\s*:", text, maxsplit=1)[1:]
+    # Awards are numbered by their year, which is also their folder's.
+    number = re.search(r"a((\d\d)\d{5})\.txt", source.name.lower())
+    if not (abstract and number):
+        yield "no award with an abstract"
+        return
+    folder = re.search(r"awards_(\d{4})", source.name)
+    year = int(folder[1]) if folder else 1950 + (int(number[2]) - 50) % 100
+    split = "train" if year < 2000 else "validation" if year == 2000 else "test"
+    yield _found(
+        number[1], split_sentences(re.sub(r"\s+", " ", unwrap(abstract[0].splitlines()))), split
+    )
+
+
+def _arxiv(source: Input) -> Iterator[Found | Dropped]:
+    for place, row in json_values(source, read_lines(source)):
+        name, abstract = _fields(place, row, "id", "abstract")
+        # Ids have begun with the year and the month since 2007, and held a slash before.
+        if "/" not in name and name[:4] > LAST_ARXIV_MONTH:
+            yield "later than May 2016"
+        else:
+            yield _found(name, split_sentences(unwrap(abstract.splitlines())))
+
+
+def _rocstories(source: Input) -> Iterator[Found | Dropped]:
+    for place, row in _table(source, "sentence1"):
+        name, *sentences = _fields(place, row, "storyid", *(f"sentence{i + 1}" for i in range(5)))
+        yield _found(name, sentences)
+
+
+def _sind(source: Input) -> Iterator[Found | Dropped]:
+    stories = defaultdict(list)
+    for place, content in json_values(source, read_lines(source, limit=4 * JSON_CHARACTERS)):
+        try:
+            for [line] in content["annotations"]:
+                name, text = _fields(place, line, "story_id", "text")
+                stories[name].append((int(line["worker_arranged_photo_order"]), text))
+        except (KeyError, TypeError, ValueError):
+            raise UserError(f"{place} has no annotations like SIND's: download it again.") from None
+    for name, lines in stories.items():
+        yield _found(f"vist-{name}", [text for _, text in sorted(lines)], _split_of(source))
+
+
+def _movie_plots(source: Input) -> Iterator[Found | Dropped]:
+    for number, (_, row) in enumerate(_table(source, "plot"), start=1):
+        text = re.sub(r"\[(\d+|[a-z]|(N|note) \d+|[a-z]+ needed)\]", "", row["plot"])
+        yield _found(f"plot-{number}", split_sentences(text)[:PLOT_SENTENCES])
+
+
+def _found(name: str, sentences: list[str], split: str | None = None) -> Found:
+    return Found(Document(name, tuple(filter(None, map(str.strip, sentences)))), split)
+
+
+def _split_of(source: Input) -> str:
+    stem = PurePath(source.name).name.split(".")[0].lower()
+    if stem not in SPLIT_NAMES:
+        raise UserError(f"{source.name} does not say its split: name it train, val or test.")
+    return SPLIT_NAMES[stem]
+
+
+def _table(source: Input, column: str) -> Iterator[Row]:
+    head, lines = peek(read_lines(source))
+    if not (header := find_header(head, lambda name: name == column)):
+        raise UserError(f"{source.name} has no column {column!r}: check that it is this corpus's.")
+    return table_rows(source, lines, header)
+
+
+def _fields(place: str, row: Any, *names: str) -> list[str]:
+    for name in names:
+        if not (isinstance(row, dict) and isinstance(row.get(name), str | int)):
+            raise UserError(f"{place} has no {name!r}: check that the file is this corpus's.")
+    return [str(row[name]) for name in names]
+
+
+FORMATS: dict[str, tuple[str, Reader]] = {
+    "neurips": (r"^(train|val|test)\.lower", _neurips),
+    "aan": (r"^(?!readme|licen|requirements).*\.txt(\.gz)?$", _aan),
+    "nsf": (r"^a\d{7}\.txt", _nsf),
+    "arxiv": (r"\.jsonl?(\.gz)?$", _arxiv),
+    "rocstories": (r"^(?!cloze).*\.csv(\.gz)?$", _rocstories),
+    "sind": (r"\.story-in-sequence\.json", _sind),
+    "movie_plots": (r"\.csv(\.gz)?$", _movie_plots),
+}

@@ -1,0 +1,170 @@
+"""Turning a download into a corpus: splitting it, dropping repeats, and writing it whole.
+
+Documents pass through a scratch file, so only a short hash of each is held in memory.
+"""
+
+import gzip
+import hashlib
+import json
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from rebart.data.archives import members
+from rebart.data.corpora import SUFFIX
+from rebart.data.downloads import locate
+from rebart.data.names import CATEGORIES, CORPORA, SPLITS, splits_of
+from rebart.data.official import Dropped, Found, read_official
+from rebart.data.streams import unpacked
+from rebart.data.wikipedia import HUB_NAME, read_wikipedia
+from rebart.errors import UserError
+from rebart.files import atomic_file, atomic_folder
+from rebart.progress import progress_bar
+
+PREPARED = (*CORPORA, "wikipedia", "glove")
+GLOVE_FILE = "glove.6B.100d.txt"
+# Table 1's longest documents. The authors' own files are taken as they are.
+MOST_SENTENCES = {"aan": 20, "nsf": 40, "arxiv": 35}
+# The shares of validation and test, where no split comes with the files. AAN's are Table 1's.
+HELD_OUT = {"aan": (0.08, 0.216)}
+TENTHS = (0.1, 0.1)
+
+
+@dataclass
+class Tally:
+    kept: Counter[str] = field(default_factory=Counter)  # by split
+    dropped: Counter[Dropped] = field(default_factory=Counter)
+
+
+def prepare(
+    name: str, source: str | None, data_dir: Path, replace: bool = False, limit: int | None = None
+) -> dict[str, Tally]:
+    """Write the corpora that `name` stands for into `data_dir`, and say what went into each."""
+    corpora = list(CATEGORIES) if name == "wikipedia" else [name]
+    if name not in CORPORA and name != "wikipedia":
+        raise UserError(f"Unknown corpus {name!r}: choose from {', '.join(PREPARED)}.")
+    if limit and name != "wikipedia":
+        raise UserError(f"--limit is for wikipedia, and not for {name}: leave it out.")
+    for corpus in corpora:
+        _check_target(data_dir / corpus, source, replace)
+    if name == "wikipedia":
+        origin = source if source == HUB_NAME else str(locate(name, source, data_dir))
+        items = read_wikipedia(origin, limit)
+    else:
+        origin = str(locate(name, source, data_dir))
+        items = ((name, item) for item in read_official(name, Path(origin)))
+    data_dir.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        heaps = {
+            corpus: _Heap(corpus, stack.enter_context(tempfile.TemporaryFile(dir=data_dir)))
+            for corpus in corpora
+        }
+        with progress_bar("reading", None, "doc") as bar:
+            for corpus, item in items:
+                heaps[corpus].add(item)
+                bar.update()
+        for heap in heaps.values():  # all are put in place together, or none is
+            heap.write(stack.enter_context(atomic_folder(data_dir / heap.corpus)), origin)
+    return {corpus: heap.tally for corpus, heap in heaps.items()}
+
+
+def prepare_glove(source: str | None, data_dir: Path, replace: bool = False) -> Path:
+    target = data_dir / "glove" / GLOVE_FILE
+    _check_target(target, source, replace)
+    path = locate("glove", source, data_dir)
+    for member in members(path):
+        if Path(member.name).name.removesuffix(".gz") == GLOVE_FILE:
+            with atomic_file(target) as scratch, scratch.open("wb") as copy:
+                shutil.copyfileobj(unpacked(member), copy)
+            return target
+    raise UserError(f"{path} holds no {GLOVE_FILE}: give glove.6B.zip.")
+
+
+def _check_target(target: Path, source: str | None, replace: bool) -> None:
+    if source and Path(source).expanduser().resolve().is_relative_to(target.resolve()):
+        raise UserError(f"The result would take the place of {source}: move it out of {target}.")
+    if target.is_dir():
+        others = [path.name for path in target.glob("[!.]*") if not path.name.endswith(SUFFIX)]
+        if others:
+            raise UserError(f"{target} holds {others[0]}, which would be lost: move it away.")
+    if (target.is_file() or any(target.glob("*"))) and not replace:
+        raise UserError(f"{target} is there already: give --replace, or another --data.")
+
+
+@dataclass
+class _Heap:
+    """One corpus's documents, until it is known where each belongs."""
+
+    corpus: str
+    scratch: IO[bytes]
+    tally: Tally = field(default_factory=Tally)
+    homes: dict[bytes, str | None] = field(default_factory=dict)  # each text's split
+
+    def add(self, item: Found | Dropped) -> None:
+        if reason := item if isinstance(item, str) else self._flaw(item):
+            self.tally.dropped[reason] += 1
+            return
+        assert isinstance(item, Found)
+        words = re.sub(r"\W+", "", "".join(item.document.sentences).lower())
+        key = hashlib.sha256(words.encode(errors="replace")).digest()[:10]
+        # A text that is in two splits stays in the one that is held out.
+        rivals = [split for split in (self.homes.get(key), item.split) if split]
+        self.homes[key] = max(rivals, key=SPLITS.index, default=None)
+        row = json.dumps({name: value for name, value in vars(item.document).items() if value})
+        self.scratch.write(f"{key.hex()} {item.split or ''} {row}\n".encode())
+
+    def write(self, folder: Path, origin: str) -> None:
+        self._draw_lots()
+        with ExitStack() as stack:
+            files = {
+                split: stack.enter_context(
+                    gzip.GzipFile(folder / f"{split}{SUFFIX}", "wb", 4, mtime=0)
+                )
+                for split in splits_of(self.corpus)
+            }
+            for split, row in self._placed():
+                files[split].write(row)
+                self.tally.kept[split] += 1
+        if empty := [split for split in files if not self.tally.kept[split]]:
+            raise UserError(
+                f"{origin} gives {self.corpus} no {' or '.join(empty)} document "
+                f"({self.tally.kept.total():,} kept, {self.tally.dropped.total():,} dropped): "
+                "give the whole download."
+            )
+
+    def _flaw(self, item: Found) -> Dropped | None:
+        size, most = len(item.document.sentences), MOST_SENTENCES.get(self.corpus)
+        if item.document.shuffle:
+            return None
+        if most and size > most:
+            return f"over {most} sentences"
+        return "fewer than 2 sentences" if size < 2 else None
+
+    def _draw_lots(self) -> None:
+        """By the texts' hashes, so that the order of the files does not matter."""
+        keys = sorted(key for key, split in self.homes.items() if split is None)
+        validation, test = (round(part * len(keys)) for part in HELD_OUT.get(self.corpus, TENTHS))
+        for rank, key in enumerate(keys):
+            held_out = "test" if rank < test else "validation"
+            self.homes[key] = held_out if rank < test + validation else "train"
+
+    def _placed(self) -> Iterator[tuple[str, bytes]]:
+        self.scratch.seek(0)
+        written = set()
+        for line in self.scratch:
+            digits, given, row = line.split(b" ", 2)
+            key = bytes.fromhex(digits.decode())
+            split = str(self.homes[key])
+            if given and given.decode() != split:
+                self.tally.dropped[f"in {given.decode()}, and in {split} too"] += 1
+            elif key in written and given in (b"", b"train"):  # official test sets stay whole
+                self.tally.dropped["a repeat"] += 1
+            else:
+                written.add(key)
+                yield split, row

@@ -1,0 +1,229 @@
+import json
+import shutil
+import subprocess
+import sys
+from itertools import permutations
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_user_files import sheet
+
+import rebart
+from rebart.analysis.metrics import kendall_tau
+from rebart.data.documents import arrange, permutation, shuffle
+from rebart.data.toy import toy_split
+from rebart.data.user_files import Reading
+from rebart.models import training
+from rebart.models.agreement import agree
+from rebart.models.decoding import constrain, ready
+from rebart.models.long_documents import order_in_subsets
+from rebart.own_training import Wishes, train_own
+
+STORIES = [list(story.sentences) for story in toy_split("own", "train")]
+PUZZLES = [shuffle(story) for story in toy_split("own", "test")]
+SHORT = ["--backbone", "tiny-bart", "--documents", 40]
+
+
+@pytest.fixture(scope="module")
+def stories(tmp_path_factory):
+    path = tmp_path_factory.mktemp("own") / "stories.txt"
+    path.write_text("\n\n".join(map("\n".join, STORIES)))
+    return path
+
+
+@pytest.fixture(scope="module")
+def trained(stories):
+    wishes = Wishes(backbone="tiny-bart", documents=3200, batch_size=16, learning_rate=4e-3)
+    folder = stories.with_name("model")
+    return folder, train_own(stories, folder, Reading(), wishes, "cpu")
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return trained[0]
+
+
+@pytest.fixture(scope="module")
+def orderer(model):
+    return rebart.load(model, "cpu")
+
+
+def tau_of(orderer):
+    found = orderer.order_many(puzzle.sentences for puzzle in PUZZLES)
+    return rebart.score((p.gold for p in PUZZLES), (each.order for each in found)).tau
+
+
+def test_training_helps_and_the_saved_model_keeps_it(trained, orderer):
+    before, after = (sum(o.tau for o in tried) / len(tried) for tried in trained[1].values())
+    assert before < 0.2 < after
+    assert tau_of(orderer) > 0.2
+
+
+TEXTS = st.sampled_from([*STORIES[0], "<S1>", "</s>", " 你好 ", ""]) | st.text(max_size=9)
+
+
+@settings(max_examples=20)
+@given(st.lists(TEXTS, min_size=1, max_size=7), st.randoms(), st.sampled_from(["fast", "best"]))
+def test_sentences_come_back_as_given_whatever_their_order(orderer, sentences, random, quality):
+    found = orderer.order(sentences, quality)
+    assert sorted(found.order) == list(range(len(sentences)))
+    assert found.sentences == [sentences[place] for place in found.order]
+    assert 0 < found.confidence <= 1
+    assert (
+        orderer.order(random.sample(sentences, len(sentences)), quality).sentences
+        == found.sentences
+    )
+
+
+@torch.no_grad()
+def probability(model, sentences, order, views):
+    """Without a cache or a beam: each shuffle's logits for the whole order at once."""
+    logits = []
+    for view in views:
+        source = model.format.source(arrange(sentences, view))
+        names = [source.numbers[view.index(i)] for i in range(len(sentences))]
+        given = torch.tensor([model.format.prompt + [names[i] for i in order[:-1]]])
+        outputs = model.decode(given, *model.encode([source]))[0][0, len(model.format.prompt) - 1 :]
+        logits.append(model.logits(outputs)[:, names].log_softmax(dim=1))
+    mean = torch.stack(logits).mean(dim=0)
+    return sum(mean[i, list(order[i:])].log_softmax(0)[0] for i in range(len(order))).exp().item()
+
+
+def test_a_wide_beam_finds_the_likeliest_order_and_a_narrow_one_the_greedy(model):
+    from rebart.models.saved import load_model
+
+    exact = load_model(model, "cpu", "fp32").eval()
+    for sentences in (STORIES[i][:2] + STORIES[i + 1][:2] for i in range(3)):
+        views = [[0, 1, 2, 3], permutation(4, "view", 1, sentences)]
+        each = {
+            order: probability(exact, sentences, order, views) for order in permutations(range(4))
+        }
+        with ready(exact):
+            wide, narrow = agree(exact, sentences, 2, beam=24), agree(exact, sentences, 1, beam=1)
+        assert tuple(wide.order) == max(each, key=each.get)
+        assert wide.confidence == pytest.approx(max(each.values()), rel=1e-3)
+        assert narrow.order == constrain(exact, [exact.format.source(sentences)])[0].order
+
+
+@pytest.mark.parametrize("size", [41, 100, 300])
+def test_subsets_that_are_ordered_right_give_nearly_the_right_whole(size):
+    def sort_each(subsets):
+        assert max(map(len, subsets)) <= 20
+        return [(sorted(range(len(s)), key=s.__getitem__), 1.0) for s in subsets]
+
+    units = [f"{i:03}" for i in permutation(size, "any")]
+    order, _ = order_in_subsets(units, sort_each)
+    assert kendall_tau(range(size), [int(unit) for unit in arrange(units, order)]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("units", "note"),
+    [
+        ([s for story in STORIES[:12] for s in story], "subsets"),
+        (["kite " * 900, "sled " * 900], "beginnings"),
+    ],
+    ids=["many", "long"],
+)
+def test_a_long_document_is_ordered_and_the_user_is_told(orderer, units, note):
+    with pytest.warns(UserWarning, match=note):
+        forwards, backwards = orderer.order(units), orderer.order(units[::-1])
+    assert sorted(forwards.sentences) == sorted(units)
+    assert forwards.sentences == backwards.sentences
+
+
+@pytest.mark.parametrize("units", [[], "One text.", [1, 2], None, ["a"] * 301, ["a", "\ud800"]])
+def test_bad_input_is_refused_before_any_model_is_loaded(units):
+    with pytest.raises(rebart.UserError, match="The document"):
+        rebart.order(units, model="nowhere")
+
+
+def test_one_unit_needs_no_model():
+    assert rebart.order([" As it is "]) == rebart.Ordering([0], [" As it is "], 1.0)
+
+
+def test_a_spreadsheet_is_ordered(cli, model, orderer, tmp_path):
+    rows = [["ID", "Text"], *([p.id, " ".join(p.sentences)] for p in PUZZLES[:3])]
+    (tmp_path / "sheet.csv").write_text(sheet(rows, ";"), encoding="utf-16")
+    expected = [each.sentences for each in orderer.order_many(p.sentences for p in PUZZLES[:3])]
+    command = ["order", tmp_path / "sheet.csv", "--model", model]
+    assert cli(*command).out == "\n\n".join(map("\n".join, expected)) + "\n"
+    found = [json.loads(line) for line in cli(*command, "--format", "jsonl").out.splitlines()]
+    assert [list(row) for row in found] == [["id", "order", "sentences", "confidence"]] * 3
+    assert [(row["id"], row["sentences"]) for row in found] == [
+        (puzzle.id, sentences) for puzzle, sentences in zip(PUZZLES, expected, strict=False)
+    ]
+
+
+def test_the_authors_file_is_ordered_from_standard_input_and_scored(cli, model, orderer, tmp_path):
+    rows = (
+        json.dumps({"shuf_sents": p.sentences, "orig_sents": [*map(str, p.gold)]}) for p in PUZZLES
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "rebart",
+        "order",
+        "-",
+        "--model",
+        model,
+        "--format=jsonl",
+        "--device=cpu",
+    ]
+    (tmp_path / "out").write_bytes(subprocess.check_output(command, input="\n".join(rows).encode()))
+    assert json.loads(cli("score", tmp_path / "out", "--json").out)["tau"] == tau_of(orderer)
+
+
+def test_a_bad_last_line_prints_nothing(refused, model, tmp_path):
+    (tmp_path / "a.jsonl").write_text('["a", "b"]\n' * 500 + json.dumps(["a"] * 301))
+    assert "line 501 has 301 units" in refused("order", tmp_path / "a.jsonl", "--model", model)
+
+
+def test_no_output_goes_into_its_input(refused, cli, stories, model, tmp_path):
+    shutil.copy(stories, tmp_path / "a.txt")
+    with (tmp_path / "a.txt").open("a") as appended:
+        command = [sys.executable, "-m", "rebart", "order", tmp_path, "--model", model]
+        assert subprocess.run(command, stdout=appended).returncode == 2
+    for out in (tmp_path / "a.txt", tmp_path / "model", model):
+        assert "another --out" in refused("train", tmp_path, "--out", out, *SHORT)
+    assert (tmp_path / "a.txt").read_text() == stories.read_text()
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "cause"),
+    [
+        ("model.json", lambda old: old.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+        ("model.json", lambda old: old[:20], "damaged"),
+        ("model.json", lambda old: old.replace(b'"lora_rank": 16', b'"lora_rank": 4'), "damaged"),
+        ("weights.safetensors", lambda old: old[:999], "damaged"),
+    ],
+)
+def test_a_damaged_model_is_named(refused, stories, model, tmp_path, file, change, cause):
+    copy = shutil.copytree(model, tmp_path / "copy")
+    (copy / file).write_bytes(change((copy / file).read_bytes()))
+    assert cause in refused("order", stories, "--model", copy)
+
+
+def test_training_goes_on_from_a_model(cli, stories, model, tmp_path):
+    done = cli("train", stories, "--out", tmp_path / "next", "--model", model, "--documents", 8)
+    before = done.out.splitlines()[1]
+    assert before.startswith("before")
+    assert float(before.split("tau")[1].split()[0]) > 0.2
+
+
+def test_a_stopped_training_resumes(cli, stories, tmp_path, monkeypatch):
+    cli("train", stories, "--out", tmp_path / "whole", *SHORT)
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    save = training.save_checkpoint
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise MemoryError
+
+    with monkeypatch.context() as stopping:
+        stopping.setattr(training, "save_checkpoint", save_and_stop)
+        assert "--batch-size" in cli("train", stories, "--out", tmp_path / "parts", *SHORT).err
+    assert "Resuming" in cli("train", stories, "--out", tmp_path / "parts", *SHORT).err
+    whole, parts = (tmp_path / name / "weights.safetensors" for name in ("whole", "parts"))
+    assert whole.read_bytes() == parts.read_bytes()
