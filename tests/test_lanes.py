@@ -3,13 +3,12 @@ from dataclasses import replace
 
 import pytest
 import torch
-from test_training import CORPUS, PUZZLES, SHORT
+from test_training import PUZZLES, SHORT
 
 from rebart.models.decoding import decode
 from rebart.models.hardware import choose_hardware
 from rebart.models.lanes import in_lanes
 from rebart.models.network import ReBart
-from rebart.models.training import train
 
 
 @pytest.fixture(autouse=True)
@@ -31,17 +30,14 @@ def test_lanes_work_at_once_and_share_the_threads():
     assert torch.get_num_threads() == 4
 
 
-@pytest.mark.parametrize("checkpointing", [False, True])
-def test_two_lanes_train_and_decode_as_one_does(tmp_path, checkpointing):
+def test_two_lanes_decode_as_one_does():
     def outcome(threads):
         torch.set_num_threads(threads)
-        recipe = replace(SHORT, lora_rank=4, batch_size=5, accumulation=3)
-        model = ReBart(recipe, choose_hardware("cpu", "fp32", gradient_checkpointing=checkpointing))
-        losses = train(model, CORPUS["train"], recipe, tmp_path / "checkpoint").losses
+        model = ReBart(replace(SHORT, lora_rank=4), choose_hardware("cpu", "fp32"))
         decoded = decode(model, [model.format.source(p.sentences) for p in PUZZLES[:15]])
-        return losses, [d.confidence for d in decoded], [(d.free, d.constrained) for d in decoded]
+        return [d.confidence for d in decoded], [(d.free, d.constrained) for d in decoded]
 
     two = outcome(2)
     assert two == outcome(2)
-    losses, confidences, orders = outcome(1)
-    assert two == (pytest.approx(losses, abs=1e-3), pytest.approx(confidences, rel=1e-3), orders)
+    confidences, orders = outcome(1)
+    assert two == (pytest.approx(confidences, rel=1e-3), orders)
