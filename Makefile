@@ -7,7 +7,7 @@ book: .venv/.installed
 	$(BIN)/rebart reproduce
 
 test: .venv/.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: .venv/.installed
 	$(BIN)/ruff check

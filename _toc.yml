@@ -1,16 +1,32 @@
 format: jb-book
-root: index
+root: chapters/overview
 parts:
   - caption: The paper
     chapters:
       - file: chapters/datasets
       - file: chapters/method
       - file: chapters/main_results
+      - file: chapters/bart_vs_t5
+      - file: chapters/ablations
+      - file: chapters/zero_shot
+      - file: chapters/shuffling
+      - file: chapters/length
+      - file: chapters/position
+      - file: chapters/errors
+      - file: chapters/attention
   - caption: The poster
     chapters:
       - file: chapters/poster
+  - caption: Checking our work
+    chapters:
+      - file: contents
+      - file: errata
+      - file: chapters/provenance
   - caption: Guide
     chapters:
+      - file: guide/own_text
+      - file: guide/files
+      - file: guide/data
       - file: guide/running
       - file: guide/profiles
       - file: guide/notebooks

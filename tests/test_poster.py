@@ -11,7 +11,7 @@ from scipy.stats import kendalltau
 from test_notebooks import DEFAULTS, papermill
 
 from rebart import UserError
-from rebart.analysis import poster_claims
+from rebart.analysis.claims import poster as poster_claims
 from rebart.analysis.intervals import Estimate
 from rebart.analysis.metrics import judge, total
 from rebart.analysis.placements import accuracy_after_the_first, chance_accuracy, judge_placement

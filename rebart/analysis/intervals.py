@@ -23,6 +23,9 @@ class Estimate:
     low: float
     high: float
 
+    def minus(self, constant: float) -> "Estimate":
+        return Estimate(self.value - constant, self.low - constant, self.high - constant)
+
     def against(self, reference: float) -> Literal["above", "below", "not distinguishable from"]:
         """Where the whole interval lies."""
         if self.low > reference:
@@ -40,6 +43,11 @@ def difference(first: Sequence[Outcome], second: Sequence[Outcome], metric: str)
         raise ValueError("A paired difference needs the same documents on both sides.")
     top, base = np.array(terms(first, metric), dtype=float)
     return ratio(top - np.array(terms(second, metric)[0], dtype=float), base)
+
+
+def share(values: ArrayLike) -> Estimate:
+    """The mean of one value a document."""
+    return ratio(values, np.ones(np.size(values)))
 
 
 def ratio(numerators: ArrayLike, denominators: ArrayLike) -> Estimate:

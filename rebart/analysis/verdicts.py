@@ -1,13 +1,18 @@
 """A claim is a rule over 95% intervals. It is only settled when a whole interval settles it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from math import hypot
-from typing import Literal
+from typing import Literal, TypeVar
 
 from rebart.analysis.intervals import Estimate
 
-Verdict = Literal["reproduced", "not reproduced", "inconclusive"]
+Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not tested"]
+Case = TypeVar("Case")
+
+
+class NoEvidence(LookupError):
+    """The profile has no such run, or its predictions hold nothing to measure."""
 
 
 @dataclass(frozen=True)
@@ -15,25 +20,49 @@ class Finding:
     claim: str
     rule: str
     verdict: Verdict
-    evidence: dict[str, Estimate]
+    evidence: Mapping[str, Estimate | None]
 
 
-def above(found: Estimate, threshold: float) -> Verdict:
+def above(found: Estimate, threshold: float = 0) -> Verdict:
     if found.low > threshold:
         return "reproduced"
     return "not reproduced" if found.high <= threshold else "inconclusive"
 
 
+def below(found: Estimate, threshold: float = 0) -> Verdict:
+    return above(Estimate(-found.value, -found.high, -found.low), -threshold)
+
+
 def within(found: Estimate, target: float, margin: float) -> Verdict:
-    negated = Estimate(-found.value, -found.high, -found.low)
-    return all_of([above(found, target - margin), above(negated, -target - margin)])
+    return all_of([above(found, target - margin), below(found, target + margin)])
 
 
 def all_of(verdicts: Iterable[Verdict]) -> Verdict:
     found = set(verdicts)
     if "not reproduced" in found:
         return "not reproduced"
-    return "reproduced" if found == {"reproduced"} else "inconclusive"
+    return found.pop() if len(found) == 1 else "inconclusive"
+
+
+def weigh(
+    claim: str,
+    rule: str,
+    cases: Mapping[Case, str],
+    measure: Callable[[Case], Estimate],
+    test: Callable[[Estimate], Verdict] = above,
+) -> Finding:
+    """A claim about all of `cases`, which are given with their labels.
+
+    One case can refute it. While any is without evidence, the others cannot establish it.
+    """
+    evidence: dict[str, Estimate | None] = {}
+    for case, label in cases.items():
+        try:
+            evidence[label] = measure(case)
+        except NoEvidence:
+            evidence[label] = None
+    verdict = all_of(test(found) if found else "not tested" for found in evidence.values())
+    return Finding(claim, rule, verdict, evidence)
 
 
 def gap(first: Estimate, second: Estimate) -> Estimate:

@@ -77,7 +77,7 @@ def _layout(vectors: Any, seed: int) -> Layout:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ImportWarning)  # of TensorFlow, which is not needed
-        from umap import UMAP
+        from umap.umap_ import UMAP
 
     umap = UMAP(random_state=seed, n_jobs=1, compatibility_layout=True)  # as in the paper's day
     points = umap.fit_transform(vectors).astype(float).round(2)

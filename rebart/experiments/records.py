@@ -165,19 +165,29 @@ class FineTuningRecord(_Record):
     def seconds(self) -> float:
         return self.training.seconds + sum(part.seconds for part in self.evaluations.values())
 
+    @property
+    def sittings(self) -> list[Provenance]:
+        tested = (sitting for part in self.evaluations.values() for sitting in part.sittings)
+        return [*self.training.sittings, *tested]
 
-class CensusRecord(_Record):
-    kind: Literal["census"] = "census"
+
+class _OneSitting(_Record):
     seconds: float
     provenance: Provenance
+
+    @property
+    def sittings(self) -> list[Provenance]:
+        return [self.provenance]
+
+
+class CensusRecord(_OneSitting):
+    kind: Literal["census"] = "census"
     splits: dict[str, SplitCensus]
 
 
-class BaselineRecord(_Record):
+class BaselineRecord(_OneSitting):
     kind: Literal["baselines"] = "baselines"
     settings: BaselineSettings
-    seconds: float
-    provenance: Provenance
     fingerprints: dict[str, str]  # by split
     vectors_fingerprint: str
     vectors_shape: tuple[int, int]
@@ -189,13 +199,11 @@ class BaselineRecord(_Record):
         return self.files
 
 
-class ProbeRecord(_Record):
+class ProbeRecord(_OneSitting):
     kind: Literal["probe"] = "probe"
     settings: ProbeSettings
     backbone_revision: str | None
     fingerprint: str  # of the test split
-    seconds: float
-    provenance: Provenance
     files: dict[str, str]
 
     @property

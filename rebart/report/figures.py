@@ -1,24 +1,56 @@
 """The book's one style of figure: colour-blind safe, a colour a corpus, a caption and alt text."""
 
 from base64 import b64encode
+from collections.abc import Mapping, Sequence
 from html import escape
 from io import BytesIO
+from typing import Any
 
+import pandas as pd
 import seaborn as sns
 from IPython.display import HTML
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from rebart.data.names import CORPORA
 
 _PALETTE = sns.color_palette("colorblind")
 COLOURS = dict(zip(CORPORA.values(), (_PALETTE[i] for i in (0, 1, 2, 4, 3, 9, 7)), strict=True))
+SOLID_DOCUMENTS = 30
+THIN_BINS = (
+    f"Bands are 95% intervals. A hollow point has fewer than {SOLID_DOCUMENTS} documents behind it."
+)
 
 
 def canvas(columns: int = 1, height: float = 3.2, rows: int = 1) -> tuple[Figure, list[Axes]]:
     sns.set_theme(style="whitegrid", font="DejaVu Sans", font_scale=0.9)
     drawing = Figure(figsize=(7.5, height), layout="constrained")
     return drawing, list(drawing.subplots(rows, columns, squeeze=False).flat)
+
+
+def draw_curves(
+    axes: Axes,
+    curves: Mapping[str, pd.DataFrame],
+    metric: str,
+    colours: Mapping[str, Any] = COLOURS,
+) -> None:
+    """Curves as `breakdowns.curve` makes them. Thin bins get neither a line nor a band."""
+    for label, curve in curves.items():
+        colour, scale = colours[label], 1 if metric == "tau" else 100
+        x, solid = curve["x"], curve["documents"] >= SOLID_DOCUMENTS
+        value, low, high = (scale * curve[column] for column in ("value", "low", "high"))
+        stretch = (~solid).cumsum()  # a line stops at a thin bin
+        line = {"marker": "o", "markersize": 4, "estimator": None, "units": stretch[solid]}
+        sns.lineplot(x=x[solid], y=value[solid], color=colour, ax=axes, **line)
+        axes.fill_between(x, low, high, where=solid, color=colour, alpha=0.18, linewidth=0)
+        axes.scatter(x[~solid], value[~solid], s=12, facecolors="none", edgecolors=[colour])
+
+
+def legend(drawing: Figure, labels: Sequence[str], colours: Mapping[str, Any] = COLOURS) -> None:
+    """One for all panels, above them."""
+    lines = [Line2D([], [], color=colours[label], marker="o", markersize=4) for label in labels]
+    drawing.legend(lines, labels, loc="outside upper center", ncols=4, frameon=False)
 
 
 def figure(drawing: Figure, caption: str, alt: str) -> HTML:

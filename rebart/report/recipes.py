@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from rebart.experiments.costs import duration
-from rebart.experiments.records import FineTuningRecord, Provenance
+from rebart.experiments.records import FineTuningRecord, Provenance, Record
 from rebart.models.settings import Recipe
 
 
@@ -26,21 +25,24 @@ def describe_recipe(recipe: Recipe) -> dict[str, str]:
 
 
 def describe_run(record: FineTuningRecord) -> dict[str, str]:
-    training, reports = record.training, record.evaluations.values()
+    training = record.training
     return {
-        "Name": record.name,
-        "Backbone": record.recipe.backbone,
         "Trained parameters": f"{training.trainable_parameters:,}",
-        "Documents seen": f"{training.documents:,}",
-        "Of them, with a sentence shortened": f"{training.shortened:,}",
-        "Source tokens seen": f"{training.source_tokens:,}",
-        "Training time": duration(training.seconds),
-        "Trained on": _machines(training.sittings),
-        "Predicting time, all corpora": duration(sum(report.seconds for report in reports)),
-        "Predicted on": _machines(sitting for report in reports for sitting in report.sittings),
+        "Documents": f"{training.documents:,}",
+        "With a sentence shortened": f"{training.shortened:,}",
+        "Source tokens": f"{training.source_tokens:,}",
     }
 
 
-def _machines(sittings: Iterable[Provenance]) -> str:
-    names = ("{device}, {precision}, threads: {threads}".format(**s.hardware) for s in sittings)
+def describe_settings(record: Record) -> str:
+    """Those that are not the defaults."""
+    fields = record.model_dump(exclude_defaults=True)
+    settings = fields.get("recipe") or fields.get("settings") or {}
+    settings.pop("revision", None)
+    return ", ".join(f"{name} = {value}" for name, value in settings.items())
+
+
+def describe_machines(sittings: Iterable[Provenance]) -> str:
+    form = "{device}, {instructions}, {precision}, threads: {threads}"
+    names = (form.format(**s.hardware) if s.hardware else "a processor" for s in sittings)
     return "; ".join(dict.fromkeys(names))

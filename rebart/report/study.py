@@ -7,23 +7,39 @@ from typing import Any, Literal
 from IPython.display import Markdown, display
 
 from rebart.analysis.metrics import Outcome, judge
-from rebart.data.names import CORPORA
+from rebart.analysis.probes import Probed
+from rebart.analysis.verdicts import NoEvidence
+from rebart.data.names import CATEGORIES, CORPORA
 from rebart.errors import UserError
 from rebart.experiments.execution import Machine, carry_out, require
-from rebart.experiments.plan import census_run, marker_run, plan, poster_run
+from rebart.experiments.plan import (
+    census_run,
+    fine_tunings,
+    marker_run,
+    plan,
+    poster_run,
+    probe_run,
+)
 from rebart.experiments.profiles import Profile, load_profile
 from rebart.experiments.records import (
+    LAYOUTS_FILE,
     PROJECTION_FILE,
+    STORIES_FILE,
+    AttentionMap,
     BaselineRecord,
     CensusRecord,
     FineTuningRecord,
+    Layout,
     Placement,
     Point,
+    Prediction,
+    ProbedStory,
+    ProbeRecord,
     Record,
     fingerprints,
     predictions_file,
 )
-from rebart.experiments.runs import Run
+from rebart.experiments.runs import FineTuning, Run
 from rebart.experiments.store import Store
 from rebart.report.parameters import Parameters, read_parameters
 
@@ -40,6 +56,7 @@ class Study:
     store: Store
     machine: Machine
     _texts: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    _found: dict[tuple[str, str], list[Prediction]] = field(default_factory=dict)
 
     @property
     def profile(self) -> Profile:
@@ -53,6 +70,8 @@ class Study:
     @property
     def trained_corpora(self) -> tuple[str, ...]:
         """The corpora asked for, or else all that the profile trains on."""
+        for corpus in self.parameters.corpora or ():
+            marker_run(self.profile, corpus)  # refuses one that the profile does not train on
         return self.parameters.corpora or tuple(self.profile.recipes)
 
     def census(self, corpus: str) -> CensusRecord:
@@ -65,6 +84,62 @@ class Study:
         record = self._require(marker_run(self.profile, corpus, self.parameters.seed))
         assert isinstance(record, FineTuningRecord)
         return record
+
+    @property
+    def runs(self) -> dict[str, FineTuning]:
+        """The fine-tunings on the corpora asked for, by their names without a seed."""
+        runs = fine_tunings(self.profile, self.parameters.seed)
+        return {name: run for name, run in runs.items() if run.corpus in self.corpora}
+
+    def records(self) -> list[Record]:
+        """Of the whole plan, less the runs on corpora that were not asked for."""
+        runs = plan(self.profile, self.parameters.seed)
+        return [self._require(r) for r in runs if r.corpus in (*self.corpora, *CATEGORIES)]
+
+    def record(self, name: str) -> FineTuningRecord:
+        if name not in self.runs:
+            raise NoEvidence(name)
+        record = self._require(self.runs[name])
+        assert isinstance(record, FineTuningRecord)
+        return record
+
+    def find(self, name: str, evaluation: str) -> list[Prediction]:
+        """A run's predictions. The claims call this, and `NoEvidence` tells them of a lack."""
+        if (name, evaluation) not in self._found:
+            record = self.record(name)
+            if evaluation not in record.evaluations:
+                raise NoEvidence(evaluation)
+            self._found[name, evaluation] = self.store.predictions(record.name, evaluation)
+        return self._found[name, evaluation]
+
+    def predictions(self, name: str, evaluation: str) -> list[Prediction]:
+        """The same for a table: none, if the profile has no such run or evaluation."""
+        try:
+            return self.find(name, evaluation)
+        except NoEvidence:
+            return []
+
+    def tested(self) -> dict[str, list[Prediction]]:
+        """Each text-to-marker run's predictions of its own test split, by the corpus's title."""
+        return {CORPORA[c]: self.find(f"marker-{c}", c) for c in self.trained_corpora}
+
+    def attention(self) -> AttentionMap:
+        record = self.record("marker-rocstories")
+        if not record.attention:
+            raise NoEvidence("attention")
+        return self.store.attention(record.name)
+
+    def probe_record(self, name: str) -> ProbeRecord:
+        if name not in self.profile.probes:
+            raise NoEvidence(name)
+        record = self._require(probe_run(self.profile, name))
+        assert isinstance(record, ProbeRecord)
+        return record
+
+    def probe(self, name: str) -> Probed:
+        run = self.probe_record(name).name
+        stories = self.store.lines(run, STORIES_FILE, ProbedStory)
+        return Probed(stories, self.store.lines(run, LAYOUTS_FILE, Layout))
 
     def baselines(self, corpus: str, **changes: Any) -> BaselineRecord:
         """The record of the poster's models. Under changed settings they are fitted if need be."""

@@ -2,17 +2,19 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 
 import pandas as pd
 from IPython.display import HTML
 
-from rebart.analysis.intervals import Estimate
+from rebart.analysis.intervals import Estimate, estimate
+from rebart.analysis.metrics import Outcome
 from rebart.analysis.verdicts import Finding
 
 METRIC_LABELS = {"acc_pooled": "Acc", "pmr": "PMR", "tau": "τ"}
 EMPTY = "–"
+NOT_RUN = "not run"
 
 
 def number(value: float | None, metric: str, *, digits: int | None = None, sign: str = "") -> str:
@@ -33,8 +35,36 @@ def with_interval(found: Estimate, metric: str, sign: str = "") -> str:
     return f"{value} [{low}, {high}]"
 
 
-def table(rows: list[dict[str, str]], name: str, caption: str, labels: int = 1) -> HTML:
-    """The first `labels` columns name a row; a repeated name is shown once."""
+def our_cells(outcomes: Sequence[Outcome]) -> dict[str, str]:
+    """The number of documents and the paper's three metrics, with their intervals."""
+    if not outcomes:
+        return {"Documents": NOT_RUN}
+    return {"Documents": f"{len(outcomes):,}"} | {
+        label: with_interval(estimate(outcomes, metric), metric)
+        for metric, label in METRIC_LABELS.items()
+    }
+
+
+def published_cells(value_of: Callable[[str], float | None]) -> dict[str, str]:
+    return {label: printed(value_of(metric), metric) for metric, label in METRIC_LABELS.items()}
+
+
+def table(
+    rows: list[dict[str, str]],
+    name: str,
+    caption: str,
+    labels: int = 1,
+    links: Mapping[str, str] | None = None,
+) -> HTML:
+    """The first `labels` columns name a row; a repeated name is shown once.
+
+    `links` gives an address for each cell's text that is to have one.
+    """
+
+    def cell(text: str) -> str:
+        html = _keep_intervals_whole(escape(text))
+        return f'<a href="{escape(links[text])}">{html}</a>' if links and text in links else html
+
     frame = pd.DataFrame(rows).fillna(EMPTY)
     download = b64encode(frame.to_csv(index=False, lineterminator="\n").encode("utf-8-sig"))
     head = "".join(f'<th scope="col">{escape(column)}</th>' for column in frame.columns)
@@ -43,9 +73,7 @@ def table(rows: list[dict[str, str]], name: str, caption: str, labels: int = 1) 
         opens = first != above
         names = [first if opens else "", *others[: labels - 1]]
         cells = [f'<th scope="row">{escape(text)}</th>' for text in names]
-        cells += [
-            f"<td>{_keep_intervals_whole(escape(text))}</td>" for text in others[labels - 1 :]
-        ]
+        cells += [f"<td>{cell(text)}</td>" for text in others[labels - 1 :]]
         body.append(f"""<tr{' class="opens"' * opens}>{"".join(cells)}</tr>""")
         above = first
     link = f'<a download="{escape(name)}.csv" href="data:text/csv;base64,{download.decode()}">'
@@ -58,20 +86,26 @@ def table(rows: list[dict[str, str]], name: str, caption: str, labels: int = 1) 
 
 
 def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML:
-    """Evidence is shown on τ's scale."""
+    """Evidence is shown on τ's scale: shares run from 0 to 1."""
     rows = [
         {
             "Claim": finding.claim,
             "Verdict": finding.verdict,
             "Rule": finding.rule,
-            "Found": "\n".join(
-                f"{label} {with_interval(found, 'tau')}"
-                for label, found in finding.evidence.items()
-            ),
+            "Found": _evidence(finding),
         }
         for finding in findings
     ]
     return table(rows, name, caption)
+
+
+def _evidence(finding: Finding) -> str:
+    found = finding.evidence.items()
+    lines = [f"{label} {with_interval(each, 'tau')}" for label, each in found if each]
+    lacking = [label for label, each in found if not each]
+    if lines and lacking:
+        lines.append(f"no evidence: {'; '.join(lacking)}")
+    return "\n".join(lines) or EMPTY
 
 
 def _keep_intervals_whole(html: str) -> str:

@@ -43,6 +43,14 @@ def published_score(method: str, corpus: str, metric: str) -> float | None:
     return None if pd.isna(cell) else float(cell)
 
 
+def published_value(name: str, metric: str, **labels: str) -> float | None:
+    """One cell of Tables 4 to 7, on our scale, or None where there is none."""
+    table = published(name).replace({"metric": _METRICS})
+    wanted = pd.Series({"metric": metric, **labels})
+    cells = table.loc[(table[wanted.index] == wanted).all(axis=1), "value"].dropna()
+    return None if cells.empty else float(cells.item()) / (1 if metric == "tau" else 100)
+
+
 def published_poster() -> dict[tuple[str, str, str, str], float]:
     """The poster's table by our names of category, model, split and metric, on our scale."""
     ours = {theirs: name for name, theirs in (CATEGORIES | POSTER_MODELS).items()}

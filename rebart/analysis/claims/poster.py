@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 from sklearn.metrics import silhouette_samples
 
-from rebart.analysis.intervals import Estimate, difference, estimate, ratio
+from rebart.analysis.intervals import Estimate, difference, estimate, share
 from rebart.analysis.metrics import Outcome
 from rebart.analysis.published import published_poster
 from rebart.analysis.verdicts import Finding, above, all_of, gap, within
@@ -112,4 +111,4 @@ def _tau(outcomes: Outcomes, category: str, method: str) -> Estimate:
 
 def _silhouette(points: Sequence[Point]) -> Estimate:
     widths = silhouette_samples([(p.x, p.y) for p in points], [p.position for p in points])
-    return ratio(widths, np.ones(len(points)))
+    return share(widths)

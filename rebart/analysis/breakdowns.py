@@ -1,0 +1,105 @@
+"""Predictions taken apart, by document and by sentence, for the paper's section 6.
+
+All of it is on free decoding, repaired. Intervals resample whole documents, never sentences.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rebart.analysis.intervals import Estimate, ratio
+from rebart.analysis.metrics import Order, judge, repair
+from rebart.analysis.verdicts import NoEvidence
+from rebart.experiments.records import Prediction
+
+
+def swaps(first: Order, second: Order) -> int:
+    """The fewest swaps of any two items that turn one order into the other: n less the cycles."""
+    following, cycles = dict(zip(first, second, strict=True)), 0
+    while following:
+        _, item = following.popitem()
+        while item in following:
+            item = following.pop(item)
+        cycles += 1
+    return len(first) - cycles
+
+
+def by_document(predictions: Sequence[Prediction]) -> pd.DataFrame:
+    """A row a document. `shuffling` is d/n, and `swaps_off` the output's d from the truth."""
+    rows = []
+    for document, p in enumerate(predictions):
+        outcome, n = judge(p.gold, p.predicted), len(p.gold)
+        rows.append(
+            {
+                "document": document,
+                "sentences": n,
+                "shuffling": swaps(range(n), p.gold) / n,
+                "swaps_off": swaps(repair(p.predicted, n), p.gold),
+                "acc": outcome.acc,
+                "pmr": float(outcome.perfect),
+                "tau": outcome.tau,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def by_sentence(predictions: Sequence[Prediction]) -> pd.DataFrame:
+    """A row a sentence. `position` is i/n with i from 0, and `span` is i/(n − 1)."""
+    rows = [
+        (document, len(p.gold), i, place, float(place == written))
+        for document, p in enumerate(predictions)
+        for i, (place, written) in enumerate(
+            zip(p.gold, repair(p.predicted, len(p.gold)), strict=True)
+        )
+    ]
+    frame = pd.DataFrame(rows, columns=["document", "sentences", "i", "place", "acc"])
+    i, n = frame["i"], frame["sentences"]
+    return frame.assign(
+        position=i / n,
+        span=i / (n - 1).clip(lower=1),
+        displacement=(i - frame["place"]).abs() / n,
+        head=i == 0,
+        middle=(i > 0) & (i < n - 1),
+        tail=i == n - 1,
+    )
+
+
+def tenths(values: pd.Series) -> pd.Series:
+    """To one decimal, with halves rounded up."""
+    return np.floor(values * 10 + 0.5 + 1e-9) / 10
+
+
+def mean(frame: pd.DataFrame, column: str) -> Estimate:
+    """Over the rows of a breakdown."""
+    return _over_documents(frame, frame[column], pd.Series(1.0, frame.index))
+
+
+def curve(frame: pd.DataFrame, bins: pd.Series, column: str) -> pd.DataFrame:
+    """The mean of `column` in each bin: x, value, low, high, and its number of documents."""
+    return pd.DataFrame(
+        {"x": x, **vars(mean(rows, column)), "documents": rows["document"].nunique()}
+        for x, rows in frame.groupby(bins)
+    )
+
+
+def slope(frame: pd.DataFrame, x: str, y: str, within: str | None = None) -> Estimate:
+    """By least squares. With `within`, only rows that agree in that column are compared."""
+    groups = frame[[x, y]].groupby(frame[within] if within else np.zeros(len(frame)))
+    centred = frame[[x, y]] - groups.transform("mean")
+    return _over_documents(frame, centred[x] * centred[y], centred[x] ** 2)
+
+
+def part_lead(sentences: pd.DataFrame, first: str, second: str) -> Estimate:
+    """Accuracy at the head, middle or tail, minus that at another, where all three exist."""
+    long = sentences[sentences["sentences"] > 2]
+    one, other = (long[long[part]].groupby("document")["acc"].mean() for part in (first, second))
+    return mean((one - other).reset_index(), "acc")
+
+
+def _over_documents(frame: pd.DataFrame, top: pd.Series, base: pd.Series) -> Estimate:
+    sums = pd.DataFrame({"top": top, "base": base}).groupby(frame["document"]).sum()
+    sums = sums[sums["base"] > 1e-12]
+    if sums.empty:
+        raise NoEvidence
+    return ratio(sums["top"], sums["base"])

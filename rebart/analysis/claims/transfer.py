@@ -1,0 +1,98 @@
+"""The claims of the paper's section 5.3: how a model does on corpora that it never saw."""
+
+from functools import partial
+
+from rebart.analysis.comparisons import Find, lead, scored
+from rebart.analysis.intervals import Estimate
+from rebart.analysis.published import published_score
+from rebart.analysis.verdicts import Finding, above, weigh
+from rebart.data.names import CORPORA
+from rebart.experiments.plan import ZERO_SHOT_CORPORA
+
+# The four transfers that the paper cites. As published, they lose 0.03 to 0.11 of τ.
+ACROSS_DOMAINS = (
+    ("movie_plots", "aan"),
+    ("movie_plots", "nsf"),
+    ("aan", "rocstories"),
+    ("nsf", "rocstories"),
+)
+
+
+def movie_plots_beat_berson(find: Find) -> Finding:
+    def measure(corpus: str) -> Estimate:
+        theirs = published_score("BERSON", corpus, "pmr") or 0
+        return scored(find("marker-movie_plots", corpus), "pmr").minus(theirs)
+
+    return weigh(
+        "Trained on Movie Plots, RE-BART beats BERSON's in-domain PMR everywhere but on NSF.",
+        "Its PMR minus BERSON's quoted one is above 0 on each corpus.",
+        {corpus: CORPORA[corpus] for corpus in ("neurips", "aan", "rocstories", "sind")},
+        measure,
+    )
+
+
+def movie_plots_transfer_best(find: Find) -> Finding:
+    def measure(corpus: str) -> Estimate:
+        leads = [
+            _lead(find, "movie_plots", r, corpus, "pmr") for r in _rivals("movie_plots", corpus)
+        ]
+        return min(leads, key=lambda found: found.low)
+
+    return weigh(
+        "The Movie Plots model is the best zero-shot one on AAN and NSF.",
+        "At this budget, its lead in PMR over its closest zero-shot rival is above 0 on each.",
+        {corpus: CORPORA[corpus] for corpus in ("aan", "nsf")},
+        measure,
+    )
+
+
+def rocstories_transfer_worst(find: Find) -> Finding:
+    def measure(corpus: str) -> Estimate:
+        leads = [_lead(find, r, "rocstories", corpus, "tau") for r in _rivals("rocstories", corpus)]
+        return min(leads, key=lambda found: found.low)
+
+    return weigh(
+        "The ROCStories model transfers worst.",
+        "At this budget, the closest zero-shot rival's lead in τ is above 0 on each corpus.",
+        {corpus: CORPORA[corpus] for corpus in ZERO_SHOT_CORPORA if corpus != "rocstories"},
+        measure,
+    )
+
+
+def rocstories_serve_sind(find: Find) -> Finding:
+    return weigh(
+        "The ROCStories model still does reasonably well on SIND.",
+        "Its τ there is above 0.5 (published: 0.54).",
+        {"sind": "τ"},
+        lambda corpus: scored(find("marker-rocstories", corpus), "tau"),
+        partial(above, threshold=0.5),
+    )
+
+
+def domains_are_crossed(find: Find) -> Finding:
+    return weigh(
+        "Models transfer from narratives to abstracts, and back.",
+        "In each transfer that the paper cites, τ minus the in-domain model's is above −0.15.",
+        {(a, b): f"{CORPORA[a]} → {CORPORA[b]}" for a, b in ACROSS_DOMAINS},
+        lambda pair: _lead(find, pair[0], pair[1], pair[1], "tau"),
+        partial(above, threshold=-0.15),
+    )
+
+
+def zero_shot(find: Find) -> list[Finding]:
+    rules = (
+        movie_plots_beat_berson,
+        movie_plots_transfer_best,
+        rocstories_transfer_worst,
+        rocstories_serve_sind,
+        domains_are_crossed,
+    )
+    return [rule(find) for rule in rules]
+
+
+def _rivals(trained: str, tested: str) -> list[str]:
+    return [corpus for corpus in ZERO_SHOT_CORPORA if corpus not in (trained, tested)]
+
+
+def _lead(find: Find, first: str, second: str, tested: str, metric: str) -> Estimate:
+    return lead(find(f"marker-{first}", tested), find(f"marker-{second}", tested), metric)

@@ -1,0 +1,188 @@
+"""The claims of the paper's section 6: what makes a document or a sentence hard."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+
+from rebart.analysis.breakdowns import by_document, by_sentence, mean, part_lead, slope
+from rebart.analysis.comparisons import Find
+from rebart.analysis.intervals import Estimate, share
+from rebart.analysis.probes import attention_shares, near_added_tokens
+from rebart.analysis.published import published_value
+from rebart.analysis.verdicts import Finding, above, below, gap, weigh, within
+from rebart.data.names import CORPORA
+from rebart.experiments.records import AttentionMap
+
+OF_MANY_LENGTHS = {c: name for c, name in CORPORA.items() if c not in ("rocstories", "sind")}
+TABLE_7 = ("arxiv", "sind")
+FEW_SWAPS = 6
+
+
+def shuffling_hurts(find: Find) -> Finding:
+    return weigh(
+        "Scores fall as the degree of shuffling, d/n, rises.",
+        "The slope of a document's accuracy against d/n is below 0 on each corpus.",
+        CORPORA,
+        lambda corpus: slope(_documents(find, corpus), "shuffling", "acc"),
+        below,
+    )
+
+
+def shuffling_itself_hurts(find: Find) -> Finding:
+    return weigh(
+        "It is the shuffling that makes those inputs harder.",
+        "Among documents of the same length, that slope is still below 0 on each corpus.",
+        CORPORA,
+        lambda corpus: slope(_documents(find, corpus), "shuffling", "acc", within="sentences"),
+        below,
+    )
+
+
+def displacement_hardly_matters(find: Find) -> Finding:
+    return weigh(
+        "A sentence's accuracy changes little with its displacement.",
+        "The slope of its accuracy against |i − j|/n is within 0.15 of 0 on each corpus.",
+        CORPORA,
+        lambda corpus: slope(_sentences(find, corpus), "displacement", "acc"),
+        partial(within, target=0, margin=0.15),
+    )
+
+
+def length_hurts(find: Find) -> Finding:
+    return weigh(
+        "Scores fall as documents get longer.",
+        "The slope of a document's accuracy against its sentences is below 0 on each corpus.",
+        OF_MANY_LENGTHS,
+        lambda corpus: slope(_documents(find, corpus), "sentences", "acc"),
+        below,
+    )
+
+
+def tau_falls_slower(find: Find) -> Finding:
+    def measure(corpus: str) -> Estimate:
+        return slope(_documents(find, corpus).eval("lead = tau - acc"), "sentences", "lead")
+
+    return weigh(
+        "τ falls more slowly with length than accuracy does.",
+        "The slope of τ minus that of accuracy is above 0 on each corpus.",
+        OF_MANY_LENGTHS,
+        measure,
+    )
+
+
+def nsf_and_arxiv_fall_most(find: Find) -> Finding:
+    def fall(corpus: str) -> Estimate:
+        return slope(_documents(find, corpus), "sentences", "acc")
+
+    def measure(corpus: str) -> Estimate:
+        others = [fall(other) for other in ("neurips", "aan", "movie_plots")]
+        return gap(fall(corpus), min(others, key=lambda found: found.value))
+
+    return weigh(
+        "The fall is steepest on NSF and arXiv.",
+        "On each, the slope of accuracy minus the steepest of the other corpora's is below 0.",
+        {corpus: CORPORA[corpus] for corpus in ("nsf", "arxiv")},
+        measure,
+        below,
+    )
+
+
+def first_is_easiest(find: Find) -> Finding:
+    def measure(corpus: str) -> Estimate:
+        sentences = _sentences(find, corpus)
+        leads = [part_lead(sentences, "head", other) for other in ("middle", "tail")]
+        return min(leads, key=lambda found: found.low)
+
+    return weigh(
+        "The first sentence is placed best.",
+        "Its accuracy, minus the better of the middle's and the last's, is above 0 on each corpus.",
+        CORPORA,
+        measure,
+    )
+
+
+def accuracy_rises_at_the_end(find: Find) -> Finding:
+    return weigh(
+        "Accuracy rises again at the end.",
+        "The last sentence's accuracy minus the middle's is above 0 on each corpus.",
+        CORPORA,
+        lambda corpus: part_lead(_sentences(find, corpus), "tail", "middle"),
+    )
+
+
+def movie_plots_end_worst(find: Find) -> Finding:
+    return weigh(
+        "The last sentence is placed worst on Movie Plots.",
+        "Its accuracy on each other corpus, minus that on Movie Plots, is above 0.",
+        {corpus: name for corpus, name in CORPORA.items() if corpus != "movie_plots"},
+        lambda corpus: gap(_end(find, corpus, "tail"), _end(find, "movie_plots", "tail")),
+    )
+
+
+def ends_beat_berson(find: Find) -> Finding:
+    def measure(case: tuple[str, str]) -> Estimate:
+        corpus, end = case
+        theirs = published_value("table7", end, method="BERSON", dataset=CORPORA[corpus])
+        return _end(find, corpus, end).minus(theirs or 0)
+
+    return weigh(
+        "RE-BART places first and last sentences better than any earlier system.",
+        "Our accuracy minus BERSON's quoted one is above 0 for each.",
+        {(c, end): f"{CORPORA[c]}, {end}" for c in TABLE_7 for end in ("head", "tail")},
+        measure,
+    )
+
+
+def errors_are_near(find: Find) -> Finding:
+    def measure(corpus: str) -> Estimate:
+        wrong = _documents(find, corpus).query("pmr == 0")
+        return mean(wrong.assign(near=wrong["swaps_off"] <= FEW_SWAPS), "near")
+
+    return weigh(
+        f"About 70% of the wrong orders of Movie Plots are within {FEW_SWAPS} swaps of the truth.",
+        "Their share is above 0.65.",
+        {"movie_plots": "share"},
+        measure,
+        partial(above, threshold=0.65),
+    )
+
+
+def attention_stays_near_markers(mapped: Callable[[], AttentionMap]) -> Finding:
+    def measure(_: str) -> Estimate:
+        near = near_added_tokens(mapped())
+        return share(attention_shares(mapped(), near).ravel()).minus(near.mean())
+
+    return weigh(
+        "The decoder attends to the added tokens and to those next to them.",
+        "On one story, their share of a head's attention minus their share of the tokens is above "
+        "0. The interval is over heads.",
+        {"heads": "mean of the heads"},
+        measure,
+    )
+
+
+def shuffling(find: Find) -> list[Finding]:
+    return [shuffling_hurts(find), shuffling_itself_hurts(find), displacement_hardly_matters(find)]
+
+
+def length(find: Find) -> list[Finding]:
+    return [length_hurts(find), tau_falls_slower(find), nsf_and_arxiv_fall_most(find)]
+
+
+def position(find: Find) -> list[Finding]:
+    rules = (first_is_easiest, accuracy_rises_at_the_end, movie_plots_end_worst, ends_beat_berson)
+    return [rule(find) for rule in rules]
+
+
+def _documents(find: Find, corpus: str) -> pd.DataFrame:
+    return by_document(find(f"marker-{corpus}", corpus))
+
+
+def _sentences(find: Find, corpus: str) -> pd.DataFrame:
+    return by_sentence(find(f"marker-{corpus}", corpus))
+
+
+def _end(find: Find, corpus: str, end: str) -> Estimate:
+    sentences = _sentences(find, corpus)
+    return mean(sentences[sentences[end]], "acc")

@@ -1,0 +1,81 @@
+"""Measures of a model's insides: the projections of Figure 3, and the attention of Figure 7."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+from sklearn.neighbors import NearestNeighbors
+
+from rebart.analysis.intervals import Estimate, share
+from rebart.experiments.records import AttentionMap, Layout, ProbedStory
+from rebart.models.formats import ADDED_TOKENS
+
+NEIGHBOURS = 10
+
+
+@dataclass(frozen=True)
+class Probed:
+    stories: Sequence[ProbedStory]
+    layouts: Sequence[Layout]
+
+    @property
+    def places(self) -> list[int]:
+        """Of each sentence, in the shuffled input."""
+        return [place for story in self.stories for place in range(len(story.gold))]
+
+    @property
+    def positions(self) -> list[int]:
+        """Of each sentence, in the true text."""
+        return [s.gold.index(place) for s in self.stories for place in range(len(s.gold))]
+
+
+def purity(clusters: ArrayLike, labels: ArrayLike) -> float:
+    """The mean, over clusters, of the share that a cluster's commonest label has in it."""
+    counts = pd.crosstab(np.asarray(clusters), np.asarray(labels))
+    return float((counts.max(axis=1) / counts.sum(axis=1)).mean())
+
+
+def purity_over_seeds(probed: Probed, labels: ArrayLike) -> Estimate:
+    """The mean, with Student's interval over the seeds of UMAP and k-means."""
+    found = [purity(layout.clusters, labels) for layout in probed.layouts]
+    value, margin = np.mean(found), stats.t.ppf(0.975, len(found) - 1) * stats.sem(found)
+    return Estimate(float(value), float(value - margin), float(value + margin))
+
+
+def first_in_input_apart(probed: Probed) -> Estimate:
+    """Of the nearest neighbours of a sentence that opens the input, the share that open one too."""
+    layout, first = probed.layouts[0], np.array(probed.places) == 0
+    search = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(np.column_stack([layout.x, layout.y]))
+    return share(first[search.kneighbors(return_distance=False)[first]].mean(axis=1))
+
+
+def prefers_the_truth(probed: Probed) -> list[bool]:
+    """For each weighed story that is out of order: is its true text likelier than a copy?"""
+    return [
+        story.true_loss < story.copy_loss
+        for story in probed.stories
+        if story.true_loss is not None
+        and story.copy_loss is not None
+        and story.gold != sorted(story.gold)
+    ]
+
+
+def attention_shares(found: AttentionMap, tokens: ArrayLike) -> NDArray[np.float64]:
+    """By layer and head: the norms' share on `tokens`, a mask of the input or of each step."""
+    norms = np.array(found.norms)
+    on_them = (norms * np.asarray(tokens)).sum(axis=(2, 3))
+    return np.asarray(on_them / norms.sum(axis=(2, 3)).clip(min=1e-9))
+
+
+def near_added_tokens(found: AttentionMap) -> NDArray[np.bool_]:
+    """The markers, `[shuffled]` and `[orig]`, and the tokens on either side of each."""
+    return np.convolve(np.isin(found.tokens, ADDED_TOKENS), [1, 1, 1], "same") > 0
+
+
+def sentence_being_named(found: AttentionMap) -> NDArray[np.bool_]:
+    """For each number written, its marker and its sentence."""
+    place = np.cumsum(np.isin(found.tokens, ADDED_TOKENS)) - 2  # [shuffled] comes first
+    return np.asarray(place == np.array(found.predicted)[:, None])

@@ -1,0 +1,35 @@
+"""The sentence under a table that says which of its corpora and backbones are not the paper's."""
+
+from collections.abc import Iterable
+
+from rebart.data.names import CORPORA
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.records import FineTuningRecord, ProbeRecord, fingerprints
+from rebart.experiments.store import Store
+
+THE_PAPERS = ("facebook/bart-large", "google-t5/t5-large")
+# Of the copies behind the committed records. A reader's own copy has another fingerprint.
+COPIES = {
+    "aan": "is rebuilt",
+    "nsf": "is a stand-in",
+    "arxiv": "is a sample",
+    "rocstories": "is split differently",
+    "movie_plots": "is a stand-in",
+}
+
+
+def stand_ins(records: Iterable[FineTuningRecord | ProbeRecord], corpora: Iterable[str]) -> str:
+    """For a table of these records' results on the test splits of `corpora`."""
+    used = list(records)
+    if any(record.toy for record in used):
+        return "Tiny models and toy stories stand in for the paper's."
+    settings = (r.recipe if isinstance(r, FineTuningRecord) else r.settings for r in used)
+    backbones = dict.fromkeys(s.backbone for s in settings if s.backbone not in THE_PAPERS)
+    notes = [f"{backbone} stands in for the paper's backbone" for backbone in backbones]
+    texts = {pair for record in used for pair in fingerprints(record).items()}
+    committed = Store(load_profile("cpu"))
+    for corpus in corpora:
+        census = committed.read(f"census-{corpus}") if corpus in COPIES else None
+        if census and texts & set(fingerprints(census).items()):
+            notes.append(f"our {CORPORA[corpus]} {COPIES[corpus]}")
+    return f"Note: {'; '.join(notes)}." if notes else ""
