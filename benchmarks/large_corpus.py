@@ -66,7 +66,8 @@ def main() -> None:
         started = time.monotonic()
         train_a_little(Path(scratch))
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
-    took = f"{documents:,} training documents take {time.monotonic() - started:.0f} s and {peak:.1f} GB."
+    seconds = time.monotonic() - started
+    took = f"{documents:,} training documents take {seconds:.0f} s and {peak:.1f} GB."
     print(took, measured_on(choose_hardware("cpu")))
 
 

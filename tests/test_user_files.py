@@ -1,3 +1,4 @@
+import bz2
 import csv
 import gzip
 import io
@@ -245,3 +246,11 @@ def test_a_damaged_file_is_read_or_refused_and_never_a_crash(name, at, cut, nois
         found = [[str(error)]]
         assert name in found[0][0]
     assert all(isinstance(unit, str) for units in found for unit in units)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress])
+def test_a_packed_file_is_refused_before_its_first_line_is_read(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr(streams, "UNPACKED_BYTES", 100_000)
+    (tmp_path / "file").write_bytes(pack(b"Up.\n" * 10**6))
+    with streams.open_input(tmp_path / "file") as source, pytest.raises(UserError, match="over"):
+        next(streams.read_lines(source))

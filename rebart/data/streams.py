@@ -67,6 +67,17 @@ def check_unpacked(name: str, unpacked_size: int, packed_size: int) -> None:
 
 def unpacked(source: Input) -> "io.BufferedReader[Any]":
     """Its bytes, less any gzip or bzip2."""
+    stream = _unpacking(source)
+    if type(source.stream) is io.BufferedReader and source.size and stream.raw.packed:
+        # Reading lines is a hundred times slower, so a file on disk is first unpacked for a trial.
+        while stream.read(2**20):
+            pass
+        source.stream.seek(0)
+        return _unpacking(source)
+    return stream
+
+
+def _unpacking(source: Input) -> "io.BufferedReader[Any]":
     plain = io.BufferedReader(_Guarded(source.stream, source, packed=False), HEAD_BYTES)
     head = plain.peek(HEAD_BYTES)
     if head.startswith(b"\x1f\x8b"):

@@ -44,6 +44,8 @@ def draw_curves(
         line = {"marker": "o", "markersize": 4, "estimator": None, "units": stretch[solid]}
         sns.lineplot(x=x[solid], y=value[solid], color=colour, ax=axes, **line)
         axes.fill_between(x, low, high, where=solid, color=colour, alpha=0.18, linewidth=0)
+        lone = solid & ~solid.shift(1, fill_value=False) & ~solid.shift(-1, fill_value=False)
+        axes.vlines(x[lone], low[lone], high[lone], color=colour, alpha=0.3, linewidth=3)
         axes.scatter(x[~solid], value[~solid], s=12, facecolors="none", edgecolors=[colour])
 
 
