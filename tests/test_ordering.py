@@ -59,6 +59,7 @@ def test_training_helps_and_the_saved_model_keeps_it(trained, orderer):
     before, after = (sum(o.tau for o in tried) / len(tried) for tried in trained[1].values())
     assert before < 0.2 < after
     assert tau_of(orderer) > 0.2
+    assert len({file.stat().st_mode for file in trained[0].iterdir()}) == 1
 
 
 TEXTS = st.sampled_from([*STORIES[0], "<S1>", "</s>", " 你好 ", ""]) | st.text(max_size=9)

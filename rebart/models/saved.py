@@ -1,5 +1,6 @@
 """A trained model's folder: `model.json` with its recipe, and the weights that were trained."""
 
+import shutil
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -28,6 +29,7 @@ def save_model(folder: Path, model: ReBart, recipe: Recipe) -> None:
     save_weights(folder / WEIGHTS, model)
     card = _Card(format=FORMAT_VERSION, recipe=recipe)
     write_atomically(folder / CARD, card.model_dump_json(indent=1).encode() + b"\n")
+    shutil.copymode(folder / CARD, folder / WEIGHTS)  # safetensors makes its files private
 
 
 def saved_recipe(folder: Path) -> Recipe:
