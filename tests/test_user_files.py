@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import textwrap
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -254,3 +255,15 @@ def test_a_packed_file_is_refused_before_its_first_line_is_read(tmp_path, monkey
     (tmp_path / "file").write_bytes(pack(b"Up.\n" * 10**6))
     with streams.open_input(tmp_path / "file") as source, pytest.raises(UserError, match="over"):
         next(streams.read_lines(source))
+
+
+@pytest.mark.parametrize("width", range(35, 80))
+def test_no_wrapping_cuts_a_sentence_in_silence(width):
+    story = [
+        "That evening the whole family went to see Dr. Lee.",
+        "They stayed until Mrs. Kim came.",
+    ]
+    wrapped = textwrap.fill(" ".join(story), width)
+    assert read(wrapped, layout="prose") == [story]
+    with suppress(UserError):
+        assert read(wrapped) == [story]

@@ -8,7 +8,6 @@ from rebart.analysis.metrics import Outcome, judge
 from rebart.data.archives import files_in
 from rebart.data.documents import parse_order
 from rebart.data.rows import (
-    JSON_CHARACTERS,
     Row,
     find_header,
     json_values,
@@ -17,7 +16,7 @@ from rebart.data.rows import (
     plain_keys,
     table_rows,
 )
-from rebart.data.streams import LINE_CHARACTERS, Input, open_input, read_lines
+from rebart.data.streams import Input, open_input
 from rebart.errors import UserError
 
 # Ours, the authors', and that of `rebart order`.
@@ -37,8 +36,7 @@ def judge_file(path: Path, field: str | None = None, encoding: str | None = None
 
 
 def _rows(source: Input, encoding: str | None) -> Iterator[Row]:
-    limit = JSON_CHARACTERS if source.suffix == ".json" else LINE_CHARACTERS
-    head, lines = peek(read_lines(source, encoding, limit))
+    head, lines = peek(source, encoding)
     first = next((line.strip() for _, line in head if line.strip()), "{")
     if first[0] in "{[":
         for place, value in json_values(source, lines):

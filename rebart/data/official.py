@@ -171,7 +171,7 @@ def _split_of(source: Input) -> str:
 
 
 def _table(source: Input, column: str) -> Iterator[Row]:
-    head, lines = peek(read_lines(source))
+    head, lines = peek(source)
     if not (header := find_header(head, lambda name: name == column)):
         raise UserError(f"{source.name} has no column {column!r}: check that it is this corpus's.")
     return table_rows(source, lines, header)

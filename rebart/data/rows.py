@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from rebart.data.streams import LINE_CHARACTERS, Input, Line
+from rebart.data.streams import LINE_CHARACTERS, Input, Line, read_lines
 from rebart.errors import UserError
 
 JSON_CHARACTERS = 256_000_000  # one value is held whole, where JSON lines stream
@@ -89,8 +89,10 @@ def table_rows(source: Input, lines: Iterable[Line], header: Header) -> Iterator
         ) from None
 
 
-def peek(lines: Iterator[Line]) -> tuple[list[Line], Iterator[Line]]:
-    """The first lines, and all of them."""
+def peek(source: Input, encoding: str | None = None) -> tuple[list[Line], Iterator[Line]]:
+    """The first lines, and all of them. A .json file is often one long line."""
+    limit = JSON_CHARACTERS if source.suffix == ".json" else LINE_CHARACTERS
+    lines = read_lines(source, encoding, limit)
     head = list(islice(lines, HEADER_LINES))
     return head, chain(head, lines)
 

@@ -17,7 +17,8 @@ from rebart.progress import say
 
 Layout = Literal["auto", "lines", "prose"]
 MARK = re.compile(r"(?:[-*+•◦▪‣·–]|\(?(?:\d{1,3}|[a-z])[.):]|[A-Z]\)|\[\d{1,3}\])\s+(?=\S)")
-CLOSED = re.compile(r"""[.!?…。！？]["'”’»)\]*]*$""")  # noqa: RUF001
+_TITLES = "".join(rf"(?<!\b{word})" for word in ("Mr", "Mrs", "Ms", "Dr", "Prof", r"e\.g", r"i\.e"))
+CLOSED = re.compile(_TITLES + r"""[.!?…。！？]["'”’»)\]*]*$""")  # noqa: RUF001
 NARROWEST_WRAP = 35
 FULL_SHARE = 0.85  # of the longest line, for text that was wrapped in a proportional font
 

@@ -10,7 +10,6 @@ from typing import Any, Literal
 from rebart.data.archives import files_in
 from rebart.data.documents import arrange, parse_order
 from rebart.data.rows import (
-    JSON_CHARACTERS,
     Row,
     find_header,
     json_values,
@@ -20,7 +19,7 @@ from rebart.data.rows import (
     table_rows,
 )
 from rebart.data.segmentation import Layout, Segmenter
-from rebart.data.streams import LINE_CHARACTERS, Input, Line, open_input, read_lines
+from rebart.data.streams import Input, Line, open_input
 from rebart.errors import UserError
 from rebart.progress import say
 
@@ -91,8 +90,7 @@ def entries(source: Input, reading: Reading) -> Iterator[Entry]:
 
 def _entries(source: Input, reading: Reading) -> Iterator[Entry]:
     kind = KINDS.get(source.suffix, "auto") if reading.kind == "auto" else reading.kind
-    limit = JSON_CHARACTERS if source.suffix == ".json" else LINE_CHARACTERS
-    head, lines = peek(read_lines(source, reading.encoding, limit))
+    head, lines = peek(source, reading.encoding)
     first = next((line for _, line in head if line.strip()), None)
     segmenter = Segmenter(reading.layout)
     if kind == "json" or (kind == "auto" and OPENS_JSON.match(first or "")):
