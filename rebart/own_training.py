@@ -49,17 +49,16 @@ def train_own(
 
     from rebart.data.corpora import as_split, fingerprint
     from rebart.models.backbones import resolved_revision
-    from rebart.models.checkpoints import load_weights
     from rebart.models.hardware import choose_hardware
     from rebart.models.network import ReBart
-    from rebart.models.saved import WEIGHTS, save_model
+    from rebart.models.saved import load_saved_weights, save_model
     from rebart.models.training import train
 
     recipe, split = _recipe(wishes, len(kept)), as_split(kept)
     with explained_faults("training", str(out), "a smaller --batch-size"):
         model = ReBart(recipe, choose_hardware(device, frozen=bool(recipe.lora_rank)))
         if wishes.model:
-            load_weights(wishes.model / WEIGHTS, model, remedy="restore it, or train it again")
+            load_saved_weights(wishes.model, model)
         before = _try(model, held_out)
         key = digest([asdict(recipe), str(wishes.model), fingerprint(split)])
         (out / UNFINISHED).mkdir(parents=True, exist_ok=True)

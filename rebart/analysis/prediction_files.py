@@ -40,10 +40,10 @@ def _rows(source: Input, encoding: str | None) -> Iterator[Row]:
     first = next((line.strip() for _, line in head if line.strip()), "{")
     if first[0] in "{[":
         for place, value in json_values(source, lines):
-            listed = enumerate(value, start=1) if isinstance(value, list) else None
-            yield from (
-                ((f"{place}, item {i}", v) for i, v in listed) if listed else [(place, value)]
-            )
+            if isinstance(value, list):
+                yield from ((f"{place}, item {i}", item) for i, item in enumerate(value, start=1))
+            else:
+                yield place, value
     elif header := find_header(head, lambda name: name == "gold"):
         yield from table_rows(source, lines, header)
     else:
@@ -57,10 +57,9 @@ def _judge(place: str, row: Any, field: str | None) -> Outcome:
         raise UserError(f"{place} has both {' and '.join(names)}: choose one with --field.")
     predicted = fields[names[0]] if names else None
     if names == ["predictions"] and isinstance(predicted, list) and predicted:
-        # The authors list whole outputs, the best first.
-        predicted = (
-            predicted[0] if isinstance(predicted[0], str) and " " in predicted[0] else predicted
-        )
+        best = predicted[0]  # the authors list whole outputs, the best first
+        if isinstance(best, str) and " " in best:
+            predicted = best
     gold, guess = parse_order(fields.get("gold")), parse_order(predicted)
     if gold is None or guess is None:
         raise UserError(

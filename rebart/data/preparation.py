@@ -107,10 +107,11 @@ class _Heap:
     homes: dict[bytes, str | None] = field(default_factory=dict)  # each text's split
 
     def add(self, item: Found | Dropped) -> None:
-        if reason := item if isinstance(item, str) else self._flaw(item):
-            self.tally.dropped[reason] += 1
+        if isinstance(item, Found):
+            item = self._flaw(item) or item
+        if isinstance(item, Dropped):
+            self.tally.dropped[item] += 1
             return
-        assert isinstance(item, Found)
         words = re.sub(r"\W+", "", "".join(item.document.sentences).lower())
         key = hashlib.sha256(words.encode(errors="replace")).digest()[:10]
         # A text that is in two splits stays in the one that is held out.

@@ -48,5 +48,9 @@ def saved_recipe(folder: Path) -> Recipe:
 def load_model(folder: Path, device: str = "auto", precision: Precision = "auto") -> ReBart:
     recipe = saved_recipe(folder)
     model = ReBart(recipe, choose_hardware(device, precision, frozen=bool(recipe.lora_rank)))
-    load_weights(folder / WEIGHTS, model, remedy="restore it, or train it again")
+    load_saved_weights(folder, model)
     return model
+
+
+def load_saved_weights(folder: Path, model: ReBart) -> None:
+    load_weights(folder / WEIGHTS, model, remedy="restore it, or train it again")
