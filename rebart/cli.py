@@ -59,7 +59,7 @@ def reproduce(
 
 @app.command()
 def refresh() -> None:
-    """Rewrite a checkout's book/chapters from its notebooks and its committed records."""
+    """Rewrite a checkout's book/chapters."""
     from rebart.report.chapters import refresh_chapters
 
     refresh_chapters()
@@ -67,7 +67,7 @@ def refresh() -> None:
 
 @app.command()
 def runs(profile: ProfileOption = "cpu", results: ResultsOption = None) -> None:
-    """List a profile's runs: done or not, and what each costs."""
+    """List the runs, their state and their cost."""
     from rebart.experiments.costs import standing
     from rebart.experiments.plan import plan
     from rebart.experiments.profiles import load_profile
@@ -191,6 +191,21 @@ def train(
         found = {metric: estimate(outcomes, metric) for metric in ("acc", "pmr", "tau")}
         cells = (f"{m} {e.value:6.3f} [{e.low:.3f}, {e.high:.3f}]" for m, e in found.items())
         print(f"{when:<8}{'  '.join(cells)}")
+
+
+@app.command()
+def export(
+    name: Annotated[str, typer.Argument(help="A finished run among the profile's mixtures.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the model.")],
+    profile: ProfileOption = "cpu",
+    results: ResultsOption = None,
+) -> None:
+    """Turn a mixture's run into a calibrated model."""
+    from rebart.experiments.profiles import load_profile
+    from rebart.experiments.store import Store
+    from rebart.exporting import export_model
+
+    export_model(Store(load_profile(profile), results), name, out)
 
 
 @app.command()

@@ -15,7 +15,11 @@ def atomic_file(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.new")
     try:
+        scratch.unlink(missing_ok=True)
+        scratch.touch()
+        usual = scratch.stat().st_mode
         yield scratch
+        scratch.chmod(usual)  # safetensors makes its files private
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)

@@ -1,33 +1,35 @@
 """Ordering anyone's text. torch is only imported once a model is needed."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from rebart.data.documents import arrange
 from rebart.errors import UserError
-from rebart.files import digest
-from rebart.models.long_documents import order_in_subsets
+from rebart.models.cards import Calibration, read_card
+from rebart.models.settings import ONE_PASS
+from rebart.resources import RELEASED_MODEL
 
 if TYPE_CHECKING:
     from rebart.models.network import ReBart
 
 Quality = Literal["fast", "best"]
-ONE_PASS = 40
 MOST_UNITS = 300
 DOCUMENTS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
 class Ordering:
-    order: list[int]  # order[i] is the index, in the input, of the result's i-th sentence
-    sentences: list[str]
-    confidence: float
-    note: str | None = None  # says so if the model did not see the document whole
+    """A document in its order."""
+
+    order: list[int]  #: For each sentence of the result, its index in the input.
+    sentences: list[str]  #: The result. None is lost, doubled or altered.
+    confidence: float  #: An estimate of the chance that the whole order is right.
+    note: str | None = None  #: Says so if the model did not see the document whole.
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,10 @@ class Orderer:
     """A loaded model."""
 
     model: "ReBart"
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
 
     def order(self, sentences: Sequence[str], quality: Quality = "fast") -> Ordering:
+        """Order one document. If it is too long to be seen whole, there is a warning."""
         [ordering] = self.order_many([sentences], quality)
         if ordering.note:
             warnings.warn(f"The document {ordering.note}.", stacklevel=2)
@@ -46,62 +50,40 @@ class Orderer:
         self, documents: Iterable[Sequence[str]], quality: Quality = "fast"
     ) -> Iterator[Ordering]:
         """Faster than one by one, and lazy, so that there can be any number of documents."""
+        from rebart.models.orders import Search
+
         if quality not in ("fast", "best"):
             raise UserError(f"Unknown quality {quality!r}: use fast or best.")
+        search = Search(self.model, quality, self.calibrations.get(quality))
         checked = (checked_units(units, f"Document {i}") for i, units in enumerate(documents))
         while batch := list(islice(checked, DOCUMENTS_AT_ONCE)):
-            short = iter(self._order_each([u for u in batch if len(u) <= ONE_PASS], quality))
-            for units in batch:
-                if len(units) <= ONE_PASS:
-                    order, confidence = next(short)
-                else:
-                    neutral, each = _neutral(units), partial(self._order_each, quality=quality)
-                    found, confidence = order_in_subsets(arrange(units, neutral), each)
-                    order = [neutral[place] for place in found]
-                yield Ordering(order, arrange(units, order), confidence, self._note(units))
-
-    def _order_each(
-        self, documents: list[list[str]], quality: Quality
-    ) -> list[tuple[list[int], float]]:
-        from rebart.models.agreement import agree
-        from rebart.models.decoding import constrain, ready
-
-        neutral = [_neutral(units) for units in documents]
-        inputs = list(map(arrange, documents, neutral))
-        if quality == "fast":
-            found = constrain(self.model, [self.model.format.source(units) for units in inputs])
-        else:
-            with ready(self.model):
-                found = [agree(self.model, units) for units in inputs]
-        pairs = zip(neutral, found, strict=True)
-        return [([places[i] for i in each.order], each.confidence) for places, each in pairs]
-
-    def _note(self, units: list[str]) -> str | None:
-        if len(units) > ONE_PASS:
-            return f"has over {ONE_PASS} units, and was ordered from overlapping subsets"
-        if len(units) > 1 and self.model.format.source(units).shortened:
-            return "is long, so the model saw only the beginnings of its longest units"
-        return None
+            for units, found in zip(batch, search(batch), strict=True):
+                note = _note(len(units), found.shortened)
+                yield Ordering(found.order, arrange(units, found.order), found.confidence, note)
 
 
 def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
-    """The model in a folder that `rebart train` wrote."""
-    if path is None:
+    """The model in a folder that `rebart train` or `rebart export` wrote.
+
+    `device` is auto, cpu, cuda or cuda:N.
+    """
+    if path is None and not RELEASED_MODEL.is_dir():
         raise UserError(
             "No trained weights come with rebart yet: make a model with `rebart train`, and give "
             "its folder to --model or to rebart.load."
         )
     from rebart.models.saved import load_model
 
-    model = load_model(Path(path).expanduser(), device)
+    folder = RELEASED_MODEL if path is None else Path(path).expanduser()
+    model = load_model(folder, device)
     model.finish()
-    return Orderer(model)
+    return Orderer(model, read_card(folder).calibrations)
 
 
 def order(
     sentences: Sequence[str], quality: Quality = "fast", model: str | Path | None = None
 ) -> Ordering:
-    """Order one document. The model stays loaded for the next call."""
+    """Order one document with the model in the folder `model`, which then stays loaded."""
     units = checked_units(sentences, "The document")
     if len(units) == 1:
         return Ordering([0], units, 1.0)
@@ -124,10 +106,12 @@ def checked_units(units: Iterable[str], place: str) -> list[str]:
     return listed
 
 
-def _neutral(units: list[str]) -> list[int]:
-    """An order that follows from the texts alone, so that the input's cannot sway the result."""
-    whole = digest(sorted(units))
-    return sorted(range(len(units)), key=lambda place: digest([whole, units[place]]))
+def _note(units: int, shortened: bool) -> str | None:
+    if units > ONE_PASS:
+        return f"has over {ONE_PASS} units, and was ordered from overlapping subsets"
+    if units > 1 and shortened:
+        return "is long, so the model saw only a part of its longest units"
+    return None
 
 
 _kept = lru_cache(maxsize=1)(load)

@@ -14,8 +14,8 @@ from rebart.errors import UserError
 from rebart.experiments.faults import explained_faults
 from rebart.experiments.profiles import load_profile
 from rebart.files import digest
-from rebart.models.settings import Recipe
-from rebart.ordering import ONE_PASS
+from rebart.models.cards import CARD, read_card
+from rebart.models.settings import ONE_PASS, Recipe
 from rebart.progress import say
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def _check_out(out: Path, data: Path, wishes: Wishes) -> None:
         raise UserError("A model has its own backbone: give --model or --backbone, not both.")
     if data.is_dir() and out.resolve().is_relative_to(data.resolve()):
         raise UserError(f"{out} is among the documents in {data}: choose another --out.")
-    resumable = (out / UNFINISHED).is_dir() and not (out / "model.json").exists()
+    resumable = (out / UNFINISHED).is_dir() and not (out / CARD).exists()
     if out.is_file() or (any(out.glob("*")) and not resumable):
         raise UserError(f"{out} is not empty, and would be overwritten: choose another --out.")
 
@@ -108,11 +108,9 @@ def _excerpts(documents: list[Document]) -> Iterator[Document]:
 
 
 def _recipe(wishes: Wishes, size: int) -> Recipe:
-    from rebart.models.saved import saved_recipe
-
     recipe = replace(load_profile("cpu").recipes["rocstories"], max_sentence_tokens=None)
     if wishes.model:
-        recipe = saved_recipe(wishes.model)
+        recipe = read_card(wishes.model).recipe
     elif wishes.backbone:
         folder = Path(wishes.backbone).expanduser()
         backbone = str(folder.absolute()) if folder.is_dir() else wishes.backbone
@@ -121,6 +119,7 @@ def _recipe(wishes: Wishes, size: int) -> Recipe:
         recipe,
         documents=wishes.documents or min(DEFAULT_EPOCHS * size, DEFAULT_DOCUMENTS),
         batch_size=wishes.batch_size,
+        accumulation=1,
         learning_rate=wishes.learning_rate or recipe.learning_rate,
         seed=wishes.seed,
     )

@@ -1,9 +1,10 @@
-"""Where the notebooks, the book's sources and the committed records are."""
+"""Where the notebooks, the book's sources, the committed records and the released model are."""
 
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
 _BUNDLE = _PACKAGE / "_bundle"
+RELEASED_MODEL = _PACKAGE / "models" / "released"
 
 
 def is_installed() -> bool:

@@ -55,6 +55,14 @@ def test_a_long_input_keeps_every_sentence(form, lengths, limit):
     assert source.shortened == (sum(lengths) + len(lengths) + 4 > limit)
 
 
+@pytest.mark.parametrize(
+    ("limit", "kept"), [(1, "Jun"), (2, "Jun dawn"), (3, "Jun woke dawn"), (5, "Jun woke at dawn")]
+)
+def test_a_sentence_can_lose_its_middle(form, limit, kept):
+    middle = changed(form, max_sentence_tokens=limit, shortening="middle")
+    assert spelled(form, middle.source(["Jun woke at dawn"]).pieces[0]) == kept
+
+
 def test_only_the_longest_sentences_are_shortened(form):
     assert longest_that_fits([2, 10, 20], room=17) == 7
     source = changed(form, max_sentence_tokens=2).source(["Ada", "Jun woke at dawn"])

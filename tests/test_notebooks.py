@@ -11,6 +11,7 @@ from rebart import UserError
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
 from rebart.report import chapters
+from rebart.report.own_text import TEXT_PARAMETERS
 from rebart.report.parameters import POSTER_PARAMETERS, read_parameters
 from rebart.report.study import open_study
 from rebart.report.tables import table
@@ -42,7 +43,7 @@ def test_a_notebook_has_the_parameters_and_no_outputs(path):
     [cell] = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
     defaults = {}
     exec(cell.source, {}, defaults)
-    own = POSTER_PARAMETERS if path.stem == "poster" else ()
+    own = {"poster": POSTER_PARAMETERS, "order_your_own": TEXT_PARAMETERS}.get(path.stem, ())
     assert defaults == DEFAULTS | dict.fromkeys(own)
     assert not any(cell.get("outputs") for cell in cells)
 

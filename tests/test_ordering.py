@@ -123,7 +123,7 @@ def test_subsets_that_are_ordered_right_give_nearly_the_right_whole(size):
     ("units", "note"),
     [
         ([s for story in STORIES[:12] for s in story], "subsets"),
-        (["kite " * 900, "sled " * 900], "beginnings"),
+        (["kite " * 900, "sled " * 900], "a part"),
     ],
     ids=["many", "long"],
 )

@@ -113,6 +113,20 @@ def test_accumulation_and_checkpointing_change_nothing(trained, device, rank):
     assert other.losses == pytest.approx(plain.losses, abs=1e-3)
 
 
+def test_a_batch_of_too_many_tokens_is_taken_in_pieces_for_the_same_result(trained, monkeypatch):
+    _, whole = trained(SHORT)
+    sizes, forward = [], ReBart.forward
+
+    def watched(model, sources, targets):
+        sizes.append(len(sources) * max(len(source.tokens) for source in sources))
+        return forward(model, sources, targets)
+
+    monkeypatch.setattr(ReBart, "forward", watched)
+    monkeypatch.setattr("rebart.models.training.CPU_BATCH_TOKENS", 200)
+    assert trained(SHORT)[1].losses == pytest.approx(whole.losses, abs=1e-3)
+    assert 100 < max(sizes) <= 200
+
+
 def test_markers_start_as_their_numbers_or_at_random():
     copied = ReBart(SHORT, choose_hardware("cpu"))
     seven = copied.format.tokenizer.convert_tokens_to_ids("7")

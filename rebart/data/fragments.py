@@ -5,15 +5,18 @@ from itertools import accumulate, pairwise
 from rebart.data.documents import Document, permutation
 
 
-def cut(document: Document, count: int) -> Document | None:
+def cut(document: Document, count: int, ends: int | None = None) -> Document | None:
     """`count` fragments, or None if there would be fewer than two or an empty one.
 
     The leftover sentences go to fragments at random, or a length would give a position away.
+    With `ends`, a fragment keeps only so many of its first sentences, and of its last.
     """
     sentences = document.sentences
     if not 2 <= count <= len(sentences):
         return None
     size, leftover = divmod(len(sentences), count)
     sizes = (size + (lot < leftover) for lot in permutation(count, "leftover", sentences))
-    edges = pairwise([0, *accumulate(sizes)])
-    return Document(document.id, tuple(" ".join(sentences[start:end]) for start, end in edges))
+    runs = [sentences[start:end] for start, end in pairwise([0, *accumulate(sizes)])]
+    if ends:
+        runs = [run[:ends] + run[ends:][-ends:] for run in runs]
+    return Document(document.id, tuple(map(" ".join, runs)))

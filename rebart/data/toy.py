@@ -20,6 +20,14 @@ MAPPED_STORY = (
     "The man arrived an hour later.",
     "He found them in the door.",
 )
+# Shuffled, as a user might bring it.
+SHOWN_STORY = (
+    "The first loaf came out as hard as a brick.",
+    "Now her neighbours line up for it every Sunday.",
+    "Priya decided to learn to bake bread.",
+    "She asked the baker next door what had gone wrong.",
+    "He told her to let the dough rise overnight.",
+)
 STAGES = [
     ["At dawn {name} wanted a {colour} {thing}.", "{name} woke and planned a {colour} {thing}."],
     ["{name} bought {colour} wood that morning.", "After breakfast {name} fetched the tools."],

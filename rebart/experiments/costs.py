@@ -8,16 +8,19 @@ from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import (
     CensusRecord,
     FineTuningRecord,
+    MixtureRecord,
     Record,
     SplitCensus,
     differences,
 )
-from rebart.experiments.runs import FineTuning, Run
+from rebart.experiments.runs import FineTuning, Mixture, Run
 from rebart.experiments.store import DamagedRecord, Store
 
 TOKENS_PER_WORD = 1.2
 FRAME_TOKENS = 4  # <s> [shuffled] ... [orig] </s>
 PREDICTING_SPEEDUP = 2.5
+ARTICLES, ARTICLE_TOKENS = 500, 700
+PASSES = {"fast": 1, "beam": 1.5, "agreement": 4, "best": 4}
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ def standing(run: Run, store: Store) -> tuple[str, Cost]:
 
 
 def measured_cost(record: Record) -> Cost:
+    if isinstance(record, MixtureRecord):
+        return Cost(sum(part.source_tokens for part in record.work), record.seconds, measured=True)
     if not isinstance(record, FineTuningRecord):
         return Cost(None, record.seconds, measured=True)
     predicted = sum(report.source_tokens for report in record.evaluations.values())
@@ -69,6 +74,8 @@ def measured_cost(record: Record) -> Cost:
 
 
 def estimated_cost(run: Run, store: Store) -> Cost:
+    if isinstance(run, Mixture):
+        return _estimate(*_mixture_tokens(run, store), store)
     if not isinstance(run, FineTuning) or not (train := _splits(run.corpus, store).get("train")):
         return Cost(None, None, measured=False)
     trained = run.recipe.documents_seen(train.documents) * _tokens_per_document(train)
@@ -77,6 +84,24 @@ def estimated_cost(run: Run, store: Store) -> Cost:
         if split := _splits(evaluation.corpus, store).get(evaluation.split):
             documents = min(split.documents, evaluation.sample or split.documents)
             predicted += documents * _tokens_per_document(split)
+    return _estimate(trained, predicted, store)
+
+
+def _mixture_tokens(run: Mixture, store: Store) -> tuple[float, float]:
+    """Trained on, and predicted. Wikipedia has no census, so its sizes are rough."""
+    splits = {corpus: _splits(corpus, store) for corpus in run.corpora}
+
+    def tokens(corpus: str, name: str, documents: int | None) -> float:
+        if split := splits[corpus].get(name):
+            return (documents or split.documents) * _tokens_per_document(split)
+        return (documents or ARTICLES) * ARTICLE_TOKENS
+
+    draws = (draw for stage in run.stages for draw in stage.draws.items())
+    trained = sum(tokens(corpus, "train", count) for corpus, count in draws)
+    return trained, sum(PASSES[e.decoding] * tokens(e.corpus, e.split, e.sample) for e in run.exams)
+
+
+def _estimate(trained: float, predicted: float, store: Store) -> Cost:
     seconds = (trained + predicted / PREDICTING_SPEEDUP) / store.profile.tokens_per_second
     return Cost(round(trained + predicted), seconds, measured=False)
 

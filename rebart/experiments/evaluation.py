@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from datasets import Dataset
@@ -9,7 +10,13 @@ from pydantic import BaseModel
 
 from rebart.data.corpora import documents, fingerprint
 from rebart.data.documents import permutation, shuffle
-from rebart.experiments.records import EvaluationReport, Prediction, Provenance, packed_lines
+from rebart.experiments.records import (
+    EvaluationReport,
+    Predicted,
+    Prediction,
+    Provenance,
+    packed_lines,
+)
 from rebart.experiments.runs import Evaluation
 from rebart.files import digest, write_atomically
 from rebart.models.decoding import decode
@@ -19,6 +26,8 @@ from rebart.models.team import Team
 from rebart.progress import progress_bar, say
 
 PART_DOCUMENTS = 512
+# Predicts the documents in some rows, and says how many source tokens they have.
+Predict = Callable[[Sequence[int]], tuple[list[Prediction], int]]
 
 
 class _Part(BaseModel):
@@ -37,29 +46,46 @@ def evaluate(
     team: Team,
 ) -> tuple[EvaluationReport, bytes]:
     """The report and the predictions' file. The model is only loaded if a part is left to do."""
+
+    def prepare() -> Predict:
+        return partial(_predict, get_model(), split)
+
+    parts = chunks(sample_rows(len(split), evaluation.sample), PART_DOCUMENTS)
     text = fingerprint(split)
     folder = cache / f"{evaluation.name}-{digest([evaluation.sample, text, PART_DOCUMENTS])}"
-    rows = sample_rows(len(split), evaluation.sample)
-    paths = {folder / f"{i}.json": part for i, part in enumerate(chunks(rows, PART_DOCUMENTS))}
-    left = team.agree([path for path in paths if not path.exists()])
-    done = len(rows) - sum(len(paths[path]) for path in left)
+    report, content = predict_in_parts(evaluation.name, text, parts, prepare, folder, sitting, team)
+    return EvaluationReport(settings=evaluation, **dict(report)), content
+
+
+def predict_in_parts(
+    name: str,
+    text: str,
+    rows: Sequence[Sequence[int]],
+    prepare: Callable[[], Predict],
+    folder: Path,
+    sitting: Provenance,
+    team: Team,
+) -> tuple[Predicted, bytes]:
+    """`text` is the documents' fingerprint. What `prepare` does, like loading, is not timed."""
+    paths = {folder / f"{i}.json": part for i, part in enumerate(rows)}
+    left, total = team.agree([path for path in paths if not path.exists()]), sum(map(len, rows))
+    done = total - sum(len(paths[path]) for path in left)
     if left and done:
-        say(f"Resuming {evaluation.name} after {done} of {len(rows)} documents.")
+        say(f"Resuming {name} after {done} of {total} documents.")
     if left:
-        with progress_bar(f"predicting {evaluation.name}", len(rows), "doc", done) as bar:
+        with progress_bar(f"predicting {name}", total, "doc", done) as bar:
             for turn in chunks(left, team.size):
                 for path in turn[team.rank : team.rank + 1]:
-                    part = _predict(get_model(), split, paths[path], sitting)
+                    part = _timed(prepare(), paths[path], sitting)
                     write_atomically(path, part.model_dump_json().encode())
                 bar.update(sum(len(paths[path]) for path in turn))
         team.wait()
 
     parts = [_Part.model_validate_json(path.read_bytes()) for path in paths]
     content = packed_lines(prediction for part in parts for prediction in part.predictions)
-    report = EvaluationReport(
-        settings=evaluation,
+    report = Predicted(
         fingerprint=text,
-        documents=len(rows),
+        documents=total,
         source_tokens=sum(part.source_tokens for part in parts),
         seconds=round(sum(part.seconds for part in parts), 1),
         sittings=list({repr(part.provenance): part.provenance for part in parts}.values()),
@@ -73,8 +99,14 @@ def sample_rows(size: int, sample: int | None) -> list[int]:
     return sorted(permutation(size, "sample")[:sample])
 
 
-def _predict(model: ReBart, split: Dataset, rows: Sequence[int], sitting: Provenance) -> _Part:
+def _timed(predict: Predict, rows: Sequence[int], sitting: Provenance) -> _Part:
     started = time.monotonic()
+    predictions, tokens = predict(rows)
+    seconds = time.monotonic() - started
+    return _Part(predictions=predictions, source_tokens=tokens, seconds=seconds, provenance=sitting)
+
+
+def _predict(model: ReBart, split: Dataset, rows: Sequence[int]) -> tuple[list[Prediction], int]:
     puzzles = [shuffle(document) for document in documents(split, rows)]
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
     predictions = [
@@ -89,9 +121,4 @@ def _predict(model: ReBart, split: Dataset, rows: Sequence[int], sitting: Proven
         )
         for puzzle, source, decoded in zip(puzzles, sources, decode(model, sources), strict=True)
     ]
-    return _Part(
-        predictions=predictions,
-        source_tokens=sum(len(source.tokens) for source in sources),
-        seconds=time.monotonic() - started,
-        provenance=sitting,
-    )
+    return predictions, sum(len(source.tokens) for source in sources)

@@ -12,8 +12,22 @@ from rebart.data.names import SPLITS
 from rebart.errors import UserError
 from rebart.experiments.costs import estimated_cost
 from rebart.experiments.faults import explained_faults
-from rebart.experiments.records import FineTuningRecord, Record, differences, fingerprints
-from rebart.experiments.runs import BaselineFit, Census, FineTuning, Probe, Run
+from rebart.experiments.records import (
+    FineTuningRecord,
+    MixtureRecord,
+    Record,
+    differences,
+    fingerprints,
+)
+from rebart.experiments.runs import (
+    METHOD_VERSION,
+    BaselineFit,
+    Census,
+    FineTuning,
+    Mixture,
+    Probe,
+    Run,
+)
 from rebart.experiments.store import DamagedRecord, Store
 from rebart.files import write_atomically
 from rebart.models.settings import Precision, check_device
@@ -63,7 +77,7 @@ def carry_out(
     folders = f"{store.folder} and {store.cache}"
     with explained_faults(run.name, folders, IN_LESS_MEMORY), ExitStack() as held:
         if team.agree(team.leads and _claim(run, store, machine, held, redo, wait)):
-            record, files = _compute(run, store, machine, team)
+            record, files = _compute(run, store, machine, team, redo)
             if team.leads:
                 store.write(record, files)
                 write_atomically(store.cache / run.name / RECORDED, b"")
@@ -123,7 +137,7 @@ def _claim(
 
 
 def _compute(
-    run: Run, store: Store, machine: Machine, team: Team
+    run: Run, store: Store, machine: Machine, team: Team, redo: bool
 ) -> tuple[Record, dict[str, bytes]]:
     from rebart.data.corpora import data_folder, load_corpus, load_toy_corpus
 
@@ -143,22 +157,27 @@ def _compute(
         path = data_folder(machine.data_dir) / Path(run.settings.vectors).expanduser()
         return fit_baselines(run, corpus, toy_vectors() if run.toy else load_vectors(path))
 
-    tested = () if isinstance(run, Probe) else (e.corpus for e in run.evaluations)
-    corpora = {name: load(name) for name in {run.corpus, *tested}}
+    corpora = {name: load(name) for name in sorted(run.corpora)}
     say(f"{run.name}: starting.")
 
     from rebart.experiments.fine_tuning import fine_tune
     from rebart.experiments.probing import probe
+    from rebart.experiments.staging import train_mixture
     from rebart.models.hardware import choose_hardware
 
     if isinstance(run, Probe):
         return probe(run, corpora[run.corpus]["test"], choose_hardware(machine.device, "fp32"))
 
-    frozen = run.recipe.lora_rank is not None
+    frozen = (run.stages[0] if isinstance(run, Mixture) else run).recipe.lora_rank is not None
     hardware = choose_hardware(
         machine.device, machine.precision, team, machine.gradient_checkpointing, frozen
     )
-    return fine_tune(run, corpora, hardware, store.cache / run.name)
+    if isinstance(run, FineTuning):
+        return fine_tune(run, corpora, hardware, store.cache / run.name)
+    earlier = None if redo else store.read(run.name)
+    if not (isinstance(earlier, MixtureRecord) and earlier.method == METHOD_VERSION):
+        earlier = None
+    return train_mixture(run, corpora, hardware, store, earlier)
 
 
 def _warn_of_other_text(record: Record, machine: Machine) -> None:

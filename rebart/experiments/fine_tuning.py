@@ -87,7 +87,7 @@ def fine_tune(
             shutil.rmtree(unfinished, ignore_errors=True)
         team.wait()
         jobs = [(wanted.percent, partial(predict, wanted, trained=False)) for wanted in midway]
-        trained = _train(get_model(), split, text, unfinished, sitting, jobs)
+        trained = train_and_report(get_model(), split, text, unfinished, sitting, jobs)
         if team.leads:
             save_weights(weights, get_model())
             write_atomically(report, trained.model_dump_json().encode())
@@ -113,14 +113,15 @@ def fine_tune(
     return record, files
 
 
-def _train(
+def train_and_report(
     model: ReBart,
     split: Dataset,
     text: str,
     folder: Path,
     sitting: Provenance,
-    midway: Sequence[tuple[int, Callable[[], object]]],
+    midway: Sequence[tuple[int, Callable[[], object]]] = (),
 ) -> TrainingReport:
+    """`folder` holds the checkpoint. `text` is the split's fingerprint."""
     recipe, checkpoint, log = model.format.recipe, folder / CHECKPOINT, folder / "sittings.json"
     sittings = _SITTINGS.validate_json(log.read_bytes()) if checkpoint.exists() else []
     if sitting not in sittings:

@@ -76,6 +76,7 @@ def plan(profile: Profile, seed: int = 0) -> list[Run]:
         *fine_tunings(profile, seed).values(),
         *(probe_run(profile, name) for name in profile.probes),
         *(poster_run(profile, corpus, seed) for corpus in (*CATEGORIES, *CORPORA)),
+        *profile.mixtures.values(),
     ]
 
 

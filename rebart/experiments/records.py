@@ -11,11 +11,13 @@ from rebart.experiments.runs import (
     BaselineFit,
     Census,
     Evaluation,
+    Exam,
     FineTuning,
+    Mixture,
     Probe,
     Run,
 )
-from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe
+from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe, Stage
 
 FORMAT_VERSION = 1
 ATTENTION_FILE = "attention.json.gz"
@@ -62,14 +64,40 @@ class TrainingReport(_Part):
     losses: list[float]
 
 
-class EvaluationReport(_Part):
-    settings: Evaluation
+class Predicted(_Part):
+    """How a file of predictions came about."""
+
     fingerprint: str
     documents: int
     source_tokens: int
     seconds: float
     sittings: list[Provenance]
     checksum: str  # of the predictions' file
+
+
+class EvaluationReport(Predicted):
+    settings: Evaluation
+
+
+class ExamReport(Predicted):
+    settings: Exam
+
+
+class StageReport(_Part):
+    settings: Stage
+    training: TrainingReport
+    weights: str  # the checksum of those that it left
+
+
+class Showcase(_Part):
+    """What the book shows of a mixture's last weights, besides their scores."""
+
+    articles: int
+    story: tuple[str, ...]  # shuffled
+    order: list[int]
+    probability: float
+    files: dict[str, str]
+    sitting: Provenance
 
 
 class AttentionMap(_Part):
@@ -171,6 +199,31 @@ class FineTuningRecord(_Record):
         return [*self.training.sittings, *tested]
 
 
+class MixtureRecord(_Record):
+    kind: Literal["mixture"] = "mixture"
+    fingerprints: dict[str, dict[str, str]]  # by corpus and split
+    stages: list[StageReport]
+    exams: dict[str, ExamReport]
+    showcase: Showcase | None = None
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        files = {predictions_file(name): exam.checksum for name, exam in self.exams.items()}
+        return files | (self.showcase.files if self.showcase else {})
+
+    @property
+    def work(self) -> list[TrainingReport | ExamReport]:
+        return [*(stage.training for stage in self.stages), *self.exams.values()]
+
+    @property
+    def seconds(self) -> float:
+        return sum(part.seconds for part in self.work)
+
+    @property
+    def sittings(self) -> list[Provenance]:
+        return [sitting for part in self.work for sitting in part.sittings]
+
+
 class _OneSitting(_Record):
     seconds: float
     provenance: Provenance
@@ -212,7 +265,8 @@ class ProbeRecord(_OneSitting):
 
 
 Record = Annotated[
-    FineTuningRecord | CensusRecord | BaselineRecord | ProbeRecord, Field(discriminator="kind")
+    FineTuningRecord | CensusRecord | BaselineRecord | ProbeRecord | MixtureRecord,
+    Field(discriminator="kind"),
 ]
 
 
@@ -232,6 +286,13 @@ def differences(record: Record, run: Run) -> list[str]:
             found.append("attention")
         done = [report.settings for report in record.evaluations.values()]
         return found + [f"evaluation {e.name}" for e in run.evaluations if e not in done]
+    if isinstance(run, Mixture) and isinstance(record, MixtureRecord):
+        if tuple(stage.settings for stage in record.stages) != run.stages:
+            found.append("stages")
+        if run.showcase not in (None, record.showcase and record.showcase.articles):
+            found.append("showcase")
+        taken = [report.settings for report in record.exams.values()]
+        return found + [f"exam {exam.name}" for exam in run.exams if exam not in taken]
     return ["kind"]
 
 
@@ -247,6 +308,9 @@ def fingerprints(record: Record) -> dict[tuple[str, str], str]:
         return {(record.corpus, name): text for name, text in record.fingerprints.items()}
     if isinstance(record, ProbeRecord):
         return {(record.corpus, "test"): record.fingerprint}
+    if isinstance(record, MixtureRecord):
+        corpora = record.fingerprints.items()
+        return {(corpus, name): text for corpus, splits in corpora for name, text in splits.items()}
     reports = record.evaluations.values()
     tested = {(r.settings.corpus, r.settings.split): r.fingerprint for r in reports}
     return {(record.corpus, "train"): record.training.fingerprint} | tested
@@ -254,6 +318,10 @@ def fingerprints(record: Record) -> dict[tuple[str, str], str]:
 
 def predictions_file(evaluation: str) -> str:
     return f"predictions/{evaluation}.jsonl.gz"
+
+
+def projection_file(category: str) -> str:
+    return f"projections/{category}.jsonl.gz"
 
 
 def packed_lines(parts: Iterable[_Part]) -> bytes:

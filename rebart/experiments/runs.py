@@ -1,11 +1,12 @@
 """A run: a frozen value that says what is computed, and from what."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, PositiveInt, with_config
+from pydantic import ConfigDict, Field, PositiveInt, with_config
 
 from rebart.data.names import CATEGORIES
-from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe
+from rebart.models.settings import BaselineSettings, Decoding, ProbeSettings, Recipe, Stage
 
 # Raise this when the same settings stop meaning the same experiment: no record matches after it.
 METHOD_VERSION = 1
@@ -39,6 +40,10 @@ class FineTuning:
     recipe: Recipe
     evaluations: tuple[Evaluation, ...]
     attention_story: tuple[str, ...] | None = None  # on which its cross-attention is mapped
+
+    @property
+    def corpora(self) -> set[str]:
+        return {self.corpus, *(evaluation.corpus for evaluation in self.evaluations)}
 
 
 @dataclass(frozen=True)
@@ -74,5 +79,48 @@ class Probe:
     toy: bool
     settings: ProbeSettings
 
+    @property
+    def corpora(self) -> set[str]:
+        return {self.corpus}
 
-Run = FineTuning | Census | BaselineFit | Probe
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class Exam:
+    """An evaluation of a mixture's model, which orders as it does for users."""
+
+    corpus: str
+    stage: PositiveInt  # after which it is made, counted from 1
+    split: Literal["validation", "test", "test-402"] = "test"
+    sample: PositiveInt | None = None
+    decoding: Decoding = "fast"
+    units: Annotated[int, Field(ge=2)] | None = None  # a document is cut into so many fragments
+    unit_length: PositiveInt | None = None  # their sentences, from its start; None uses it all
+
+    @property
+    def name(self) -> str:
+        cut = self.units and f"{self.units}x{self.unit_length or 'any'}"
+        parts = (self.corpus, self.split, cut, self.decoding, f"stage{self.stage}")
+        return ".".join(part for part in parts if part)
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Mixture:
+    """Train one model on many corpora, in stages that each go on from the last."""
+
+    name: str
+    toy: bool
+    stages: tuple[Stage, ...]
+    exams: tuple[Exam, ...]
+    showcase: PositiveInt | None = None  # articles of each category whose fragments are projected
+    corpus: Literal["mixture"] = "mixture"
+
+    @property
+    def corpora(self) -> set[str]:
+        drawn = (corpus for stage in self.stages for corpus in stage.draws)
+        shown = CATEGORIES if self.showcase else ()
+        return {*drawn, *shown, *(exam.corpus for exam in self.exams)}
+
+
+Run = FineTuning | Census | BaselineFit | Probe | Mixture

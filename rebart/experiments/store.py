@@ -25,7 +25,8 @@ from rebart.experiments.records import (
 )
 from rebart.experiments.runs import Run
 from rebart.files import atomic_folder, current_folder, digest, write_atomically
-from rebart.resources import is_installed, project_root
+from rebart.models.cards import WEIGHTS
+from rebart.resources import RELEASED_MODEL, is_installed, project_root
 
 Line = TypeVar("Line", bound=BaseModel)
 _RECORD: TypeAdapter[Record] = TypeAdapter(Record)
@@ -103,6 +104,16 @@ class Store:
             return [kind.model_validate_json(line) for line in lines]
         except (OSError, EOFError, ValueError, zlib.error) as error:
             raise self._damaged(name, path, summarize(error)) from None
+
+    def weights(self, name: str, checksum: str) -> Path:
+        """The weights that a mixture's stage left: in the cache, or else the released ones."""
+        for path in [*(self.cache / name).glob(f"*/{WEIGHTS}"), RELEASED_MODEL / WEIGHTS]:
+            if path.is_file() and digest(path.read_bytes()) == checksum:
+                return path
+        raise UserError(
+            f"The weights of {name} are no longer in {self.cache}: train them again with "
+            f"`{self.command(name)} --redo`."
+        )
 
     def write(self, record: Record, files: dict[str, bytes]) -> None:
         """Call this under the run's lock. The old record stays until the new one is whole."""

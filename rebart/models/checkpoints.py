@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -53,9 +54,10 @@ def load_checkpoint(path: Path, model: ReBart, optimizer: Optimizer) -> History:
         return History(**json.loads(file.metadata()["history"]))
 
 
-def save_weights(path: Path, model: ReBart) -> None:
+def save_weights(path: Path, model: ReBart, dtype: torch.dtype = torch.float32) -> None:
+    weights = {name: weight.data.to(dtype) for name, weight in model.trainable().items()}
     with atomic_file(path) as scratch:
-        save_file({name: weight.data for name, weight in model.trainable().items()}, scratch)
+        save_file(weights, scratch)
 
 
 def load_weights(

@@ -78,7 +78,7 @@ class Format:
         return int(self.tokenizer.eos_token_id)
 
     def source(self, sentences: Sequence[str]) -> Source:
-        """Encode a shuffled document. If it is too long, its longest sentences lose their ends."""
+        """Encode a shuffled document. If it is too long, its longest sentences are shortened."""
         recipe, first_marker = self.recipe, self.vocabulary_size
         head, tail = [*self.opening, first_marker + MARKERS], [first_marker + MARKERS + 1, self.end]
         # Markers take up room even where there are none, so that all formats see the same text.
@@ -90,7 +90,8 @@ class Format:
             )
         whole = self._pieces(sentences)
         fitting = longest_that_fits([len(piece) for piece in whole], room)
-        pieces = [piece[: min(fitting, recipe.max_sentence_tokens or room)] for piece in whole]
+        limit = min(fitting, recipe.max_sentence_tokens or room)
+        pieces = [self._shortened(piece, limit) for piece in whole]
         labels: Sequence[int] = range(len(self.numbers))
         if recipe.markers == "random":
             labels = permutation(len(labels), "markers", list(sentences))
@@ -118,6 +119,12 @@ class Format:
 
     def ends_sentence(self, token: int) -> bool:
         return bool(SENTENCE_END.search(self.tokenizer.decode(token)))
+
+    def _shortened(self, piece: list[int], limit: int) -> list[int]:
+        if len(piece) <= limit or self.recipe.shortening == "end":
+            return piece[:limit]
+        # How a passage ends says what follows it, as how it begins says what came before.
+        return piece[: limit - limit // 2] + piece[len(piece) - limit // 2 :]
 
     def _pieces(self, texts: Sequence[str]) -> list[list[int]]:
         # Every sentence gets the leading space: its absence would give the first one away.

@@ -13,6 +13,8 @@ from rebart.errors import UserError
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "fp32", "bf16", "int8"]
+Decoding = Literal["fast", "beam", "agreement", "best"]  # the last is the two before it together
+ONE_PASS = 40  # the most units that are trained on, or ordered, at once
 
 
 def check_device(device: object) -> None:
@@ -35,6 +37,7 @@ class Recipe:
     markers: Literal["sequential", "random", "none"] = "sequential"
     max_source_tokens: PositiveInt = 1024
     max_sentence_tokens: PositiveInt | None = None
+    shortening: Literal["end", "middle"] = "end"  # what a sentence loses if it is too long
     targets: Literal["true", "shuffled"] = "true"
 
     epochs: PositiveInt = 1
@@ -52,6 +55,18 @@ class Recipe:
 
     def documents_seen(self, corpus_size: int) -> int:
         return self.documents or self.epochs * corpus_size
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """One pass over documents drawn from several corpora. The shares are of those documents."""
+
+    recipe: Recipe
+    draws: Annotated[dict[str, PositiveInt], Field(min_length=1)]  # how many, by corpus
+    lowered: Share = 0.1
+    excerpted: Share = 0.1  # cut down to a run of their sentences
+    articles_excerpted: Share = 0.2  # the same for Wikipedia, whose others become fragments
 
 
 @with_config(ConfigDict(extra="forbid"))

@@ -27,6 +27,8 @@ from rebart.progress import progress_bar, say
 CHECKPOINT_SECONDS = 120.0
 # Saving all of BART-large takes a while, so a slow save stretches the interval.
 TRAINING_PER_SAVE = 50
+# A CPU gains nothing from a larger batch, so one is taken in pieces, for the same gradient.
+CPU_BATCH_TOKENS = 4096
 
 
 def train(
@@ -58,7 +60,11 @@ def train(
                 group["lr"] = group["peak"] * rate_share(step, len(steps), recipe.warmup)
             puzzles = puzzles_for(steps[step], split, recipe)
             examples = [model.format.example(puzzle) for puzzle in puzzles]
-            loss = _find_gradients(replica, examples, recipe.batch_size, team)
+            at_once = recipe.batch_size
+            if model.hardware.device.type == "cpu":
+                longest = max(len(source.tokens) for source, _ in examples)
+                at_once = max(1, min(at_once, CPU_BATCH_TOKENS // longest))
+            loss = _find_gradients(replica, examples, at_once, team)
             norm = clip_grad_norm_(model.trainable().values(), recipe.max_gradient_norm)
             if not math.isfinite(loss + norm.item()):
                 raise UserError(

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from rebart.experiments.store import Store
 from rebart.files import atomic_folder, digest
 from rebart.progress import say
 from rebart.resources import is_installed, project_root
+
+MOST_KERNELS = 4
 
 
 def notebooks() -> list[Path]:
@@ -51,13 +54,17 @@ def write_chapters(folder: Path, store: Store, machine: Machine) -> None:
         "run_missing": False,
     }
     folder.mkdir(parents=True, exist_ok=True)
-    for notebook in notebooks():
+
+    def write(notebook: Path) -> None:
         say(f"Executing {notebook.name}")
         chapter = _execute(notebook, parameters)
         for cell in chapter.cells:
             _tidy(cell, store.profile.name)
         chapter.metadata = _read(notebook).metadata | {"rebart_stamp": stamp(notebook, store)}
         nbformat.write(chapter, folder / notebook.name)
+
+    with ThreadPoolExecutor(min(MOST_KERNELS, os.cpu_count() or 1)) as kernels:
+        list(kernels.map(write, notebooks()))  # at a failure, those not yet begun are cancelled
 
 
 def refresh_chapters() -> None:

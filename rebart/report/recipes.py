@@ -35,8 +35,9 @@ def describe_run(record: FineTuningRecord) -> dict[str, str]:
 
 
 def describe_settings(record: Record) -> str:
-    """Those that are not the defaults."""
+    """Those that are not the defaults. A mixture's are its first stage's."""
     fields = record.model_dump(exclude_defaults=True)
+    fields = fields["stages"][0]["settings"] if "stages" in fields else fields
     settings = fields.get("recipe") or fields.get("settings") or {}
     settings.pop("revision", None)
     return ", ".join(f"{name} = {value}" for name, value in settings.items())

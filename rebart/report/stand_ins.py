@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rebart.data.names import CORPORA
 from rebart.experiments.profiles import load_profile
-from rebart.experiments.records import FineTuningRecord, ProbeRecord, fingerprints
+from rebart.experiments.records import FineTuningRecord, MixtureRecord, ProbeRecord, fingerprints
 from rebart.experiments.store import Store
 
 THE_PAPERS = ("facebook/bart-large", "google-t5/t5-large")
@@ -16,15 +16,16 @@ COPIES = {
     "rocstories": "is split differently",
     "movie_plots": "is a stand-in",
 }
+NOT_COMPARABLE = ("nsf", "movie_plots")  # other documents, and not just another split
+Modelled = FineTuningRecord | MixtureRecord | ProbeRecord
 
 
-def stand_ins(records: Iterable[FineTuningRecord | ProbeRecord], corpora: Iterable[str]) -> str:
+def stand_ins(records: Iterable[Modelled], corpora: Iterable[str]) -> str:
     """For a table of these records' results on the test splits of `corpora`."""
     used = list(records)
     if any(record.toy for record in used):
         return "Tiny models and toy stories stand in for the paper's."
-    settings = (r.recipe if isinstance(r, FineTuningRecord) else r.settings for r in used)
-    backbones = dict.fromkeys(s.backbone for s in settings if s.backbone not in THE_PAPERS)
+    backbones = dict.fromkeys(name for name in map(_backbone, used) if name not in THE_PAPERS)
     notes = [f"{backbone} stands in for the paper's backbone" for backbone in backbones]
     texts = {pair for record in used for pair in fingerprints(record).items()}
     committed = Store(load_profile("cpu"))
@@ -33,3 +34,9 @@ def stand_ins(records: Iterable[FineTuningRecord | ProbeRecord], corpora: Iterab
         if census and texts & set(fingerprints(census).items()):
             notes.append(f"our {CORPORA[corpus]} {COPIES[corpus]}")
     return f"Note: {'; '.join(notes)}." if notes else ""
+
+
+def _backbone(record: Modelled) -> str:
+    if isinstance(record, MixtureRecord):
+        return record.stages[0].settings.recipe.backbone
+    return (record.recipe if isinstance(record, FineTuningRecord) else record.settings).backbone

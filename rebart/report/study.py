@@ -1,15 +1,17 @@
 """What a notebook works with: its parameters, and the records that they select."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from IPython.display import Markdown, display
 
+from rebart.analysis.exams import Exams
 from rebart.analysis.metrics import Outcome, judge
 from rebart.analysis.probes import Probed
 from rebart.analysis.verdicts import NoEvidence
-from rebart.data.names import CATEGORIES, CORPORA
+from rebart.data.names import CORPORA
 from rebart.errors import UserError
 from rebart.experiments.execution import Machine, carry_out, require
 from rebart.experiments.plan import (
@@ -30,6 +32,7 @@ from rebart.experiments.records import (
     CensusRecord,
     FineTuningRecord,
     Layout,
+    MixtureRecord,
     Placement,
     Point,
     Prediction,
@@ -38,6 +41,7 @@ from rebart.experiments.records import (
     Record,
     fingerprints,
     predictions_file,
+    projection_file,
 )
 from rebart.experiments.runs import FineTuning, Run
 from rebart.experiments.store import Store
@@ -94,7 +98,8 @@ class Study:
     def records(self) -> list[Record]:
         """Of the whole plan, less the runs on corpora that were not asked for."""
         runs = plan(self.profile, self.parameters.seed)
-        return [self._require(r) for r in runs if r.corpus in (*self.corpora, *CATEGORIES)]
+        left_out = set(CORPORA) - set(self.corpora)
+        return [self._require(run) for run in runs if run.corpus not in left_out]
 
     def record(self, name: str) -> FineTuningRecord:
         if name not in self.runs:
@@ -141,6 +146,20 @@ class Study:
         stories = self.store.lines(run, STORIES_FILE, ProbedStory)
         return Probed(stories, self.store.lines(run, LAYOUTS_FILE, Layout))
 
+    def released(self) -> Exams:
+        """The exams of the mixture of that name: none, if the profile lacks it."""
+        run = self.profile.mixtures.get("released")
+        record = self._require(run) if run else None
+        assert record is None or isinstance(record, MixtureRecord)
+        return Exams(record, self.store)
+
+    def encoded_fragments(self, category: str) -> list[Point]:
+        """The released model's projection of a category, if it has one."""
+        record = self.released().record
+        if not (record and record.showcase):
+            return []
+        return self.store.lines(record.name, projection_file(category), Point)
+
     def baselines(self, corpus: str, **changes: Any) -> BaselineRecord:
         """The record of the poster's models. Under changed settings they are fitted if need be."""
         run = poster_run(self.profile, corpus, self.parameters.seed, **changes)
@@ -184,6 +203,7 @@ class Study:
 
 def open_study(namespace: Mapping[str, Any], own: Sequence[str] = ()) -> Study:
     """Check the parameters among a notebook's `globals()`."""
+    warnings.filterwarnings("ignore", "IProgress not found")  # tqdm then draws plain bars
     parameters = read_parameters(namespace, own)
     store = Store(load_profile(parameters.profile), parameters.results_dir)
     study = Study(parameters, store, Machine(parameters.data_dir, parameters.device))

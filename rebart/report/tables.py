@@ -15,6 +15,7 @@ from rebart.analysis.verdicts import Finding
 METRIC_LABELS = {"acc_pooled": "Acc", "pmr": "PMR", "tau": "τ"}
 EMPTY = "–"
 NOT_RUN = "not run"
+NOTHING_RUN = "<p>Not run under this profile.</p>"
 
 
 def number(value: float | None, metric: str, *, digits: int | None = None, sign: str = "") -> str:
@@ -60,6 +61,9 @@ def table(
 
     `links` gives an address for each cell's text that is to have one.
     """
+
+    if not rows:
+        return HTML(f'<div class="rebart-table" id="{escape(name)}">{NOTHING_RUN}</div>')
 
     def cell(text: str) -> str:
         html = _keep_intervals_whole(escape(text))

@@ -2,12 +2,14 @@
 
 `[recipe]` holds the settings of every run, and `[corpora]` names the corpora to train on, each with
 the settings in which it differs. `[variants]` names further runs, each a change to one of those.
-`[probes]` names untuned backbones to look into, and `[poster]` holds the poster's settings.
+`[probes]` names untuned backbones to look into, `[poster]` holds the poster's settings, and
+`[mixtures]` names models that are trained on many corpora at once.
 """
 
 import re
 import tomllib
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from pydantic import ConfigDict, PositiveInt, TypeAdapter, with_config
 
 from rebart.data.names import CATEGORIES, CORPORA, check_corpus
 from rebart.errors import UserError, summarize
+from rebart.experiments.runs import Mixture
 from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
@@ -35,6 +38,7 @@ class Profile:
     recipes: dict[str, Recipe]
     variants: dict[str, Variant]
     probes: dict[str, ProbeSettings] = field(default_factory=dict)
+    mixtures: dict[str, Mixture] = field(default_factory=dict)
     poster: BaselineSettings = field(default_factory=BaselineSettings)
     description: str = ""
     toy: bool = False  # the built-in stories take the place of every corpus
@@ -61,7 +65,10 @@ def load_profile(name_or_path: str) -> Profile:
     try:
         fields = _fields(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         origin = {"name": path.stem, "source": name_or_path if built_in else str(path)}
-        return TypeAdapter(Profile).validate_python(fields | origin)
+        profile = TypeAdapter(Profile).validate_python(fields | origin)
+        for mixture in profile.mixtures.values():
+            _check_mixture(mixture, profile)
+        return profile
     except (ValueError, TypeError) as error:
         raise UserError(
             f"Profile {path} is not valid ({summarize(error)}): compare it with {BUILT_IN['cpu']}."
@@ -79,7 +86,11 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
         _check_name(name)
     variants = dict(table.pop("variants", {}))
     variants = {name: _variant(name, dict(own), recipes) for name, own in variants.items()}
-    return table | {"recipes": recipes, "variants": variants}
+    mixtures = {
+        name: _mixture(name, dict(own), shared) | {"toy": table.get("toy", False)}
+        for name, own in dict(table.get("mixtures", {})).items()
+    }
+    return table | {"recipes": recipes, "variants": variants, "mixtures": mixtures}
 
 
 def _check_name(name: str) -> None:
@@ -93,7 +104,45 @@ def _variant(name: str, own: dict[str, Any], recipes: dict[str, Any]) -> dict[st
     corpus, test_sample = own.pop("corpus", None), own.pop("test_sample", None)
     if corpus not in recipes:
         raise ValueError(f"the variant {name!r} needs a `corpus` that is in [corpora]")
-    inherited = dict(recipes[corpus])
-    if "backbone" in own:
-        inherited.pop("revision", None)  # it was the other backbone's
-    return {"corpus": corpus, "test_sample": test_sample, "recipe": inherited | own}
+    return {"corpus": corpus, "test_sample": test_sample, "recipe": _changed(recipes[corpus], own)}
+
+
+def _mixture(name: str, own: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
+    _check_name(name)
+    recipe, stages = _changed(shared, dict(own.pop("recipe", {}))), []
+    for number, stage in enumerate(map(dict, own.get("stages", []))):
+        # A stage is one pass over its draws, shuffled in its own way.
+        one_pass = {"documents": None, "epochs": 1, "seed": recipe.get("seed", 0) + number}
+        stages.append(stage | {"recipe": recipe | one_pass | stage.get("recipe", {})})
+    exams = [
+        {"stage": len(stages)} | dict(zip(entry, choice, strict=True))
+        for entry in map(dict, own.get("exams", []))
+        for choice in product(*(v if isinstance(v, list) else [v] for v in entry.values()))
+    ]
+    return own | {"name": name, "stages": stages, "exams": exams}
+
+
+def _check_mixture(mixture: Mixture, profile: Profile) -> None:
+    recipes, exams = [stage.recipe for stage in mixture.stages], mixture.exams
+    unknown = sorted(mixture.corpora - {*CORPORA, *CATEGORIES})
+    networks = {(recipe.backbone, recipe.revision, recipe.lora_rank) for recipe in recipes}
+    needs = {
+        "a name that no variant has": mixture.name not in profile.variants,
+        "one or more `stages`, on one backbone and LoRA rank": len(networks) == 1,
+        "an output of numbers": all(recipe.output == "numbers" for recipe in recipes),
+        f"known corpora, and not {', '.join(unknown)}": not unknown,
+        "exams on stages that it has": all(exam.stage <= len(recipes) for exam in exams),
+        "each exam once": len({exam.name for exam in exams}) == len(exams),
+        "`units` in an exam that has `unit_length`, or is on Wikipedia": all(
+            exam.units for exam in exams if exam.unit_length or exam.corpus in CATEGORIES
+        ),
+    }
+    for need, met in needs.items():
+        if not met:
+            raise ValueError(f"the mixture {mixture.name!r} needs {need}")
+
+
+def _changed(recipe: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A revision belongs to its backbone, and is not handed on to another."""
+    dropped = "revision" if "backbone" in changes else None
+    return {name: value for name, value in recipe.items() if name != dropped} | changes

@@ -1,0 +1,61 @@
+"""`model.json`, which says how to load the weights beside it, and how far to trust the model."""
+
+import math
+from pathlib import Path
+
+from pydantic import BaseModel, FiniteFloat, ValidationError
+
+from rebart.errors import UserError, summarize
+from rebart.files import write_atomically
+from rebart.models.settings import Recipe
+
+FORMAT_VERSION = 1
+CARD, WEIGHTS = "model.json", "weights.safetensors"
+
+
+class Calibration(BaseModel):
+    """A logistic model of whether an order is exactly right."""
+
+    intercept: FiniteFloat
+    slopes: tuple[FiniteFloat, FiniteFloat]  # on `clues`
+
+    def __call__(self, probability: float, units: int) -> float:
+        if units == 1:
+            return 1.0
+        terms = zip(self.slopes, clues(probability, units), strict=True)
+        log_odds = self.intercept + sum(slope * clue for slope, clue in terms)
+        return 1 / (1 + math.exp(min(-log_odds, 700)))
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+class Card(_Versioned):
+    format: int = FORMAT_VERSION
+    recipe: Recipe
+    calibrations: dict[str, Calibration] = {}  # by decoding
+
+
+def clues(probability: float, units: int) -> tuple[float, float]:
+    """The log-odds that the model gives its order, and the logarithm of the document's length."""
+    held = min(max(probability, 1e-12), 1 - 1e-6)
+    return math.log(held / (1 - held)), math.log(units)
+
+
+def write_card(folder: Path, card: Card) -> None:
+    """Write it after the weights, so that a folder that has one is whole."""
+    write_atomically(folder / CARD, card.model_dump_json(indent=1).encode() + b"\n")
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / CARD
+    if not (path.is_file() and (folder / WEIGHTS).is_file()):
+        raise UserError(f"{folder} holds no model: give a folder that `rebart train` has written.")
+    try:
+        version = _Versioned.model_validate_json(path.read_bytes()).format
+        if version > FORMAT_VERSION:
+            raise UserError(f"{path} has format {version}, newer than ours: upgrade rebart.")
+        return Card.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise UserError(f"{path} is damaged ({summarize(error)}): restore it.") from None

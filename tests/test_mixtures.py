@@ -1,0 +1,228 @@
+import json
+import math
+import shutil
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from conftest import QUICK_PROFILE
+from datasets import DatasetDict
+from safetensors.torch import load_file
+from test_notebooks import papermill
+
+import rebart
+from rebart.analysis.calibration import (
+    calibration_error,
+    confidences,
+    cross_validated,
+    fit_calibration,
+)
+from rebart.data.corpora import as_split, documents
+from rebart.data.documents import Document, shuffle
+from rebart.data.toy import toy_split
+from rebart.experiments import staging, store
+from rebart.experiments.execution import Machine, require
+from rebart.experiments.mixing import exam_documents, mix, split_of
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.records import Prediction
+from rebart.experiments.runs import Exam
+from rebart.experiments.store import Store
+from rebart.models.settings import Recipe, Stage
+
+FIRST = "{ draws = { rocstories = 600, wikipedia_film = 20 } }"
+SECOND = "{ draws = { sind = 30 }, recipe = { learning_rate = 1e-4 } }"
+WATCHED = '{ corpus = "rocstories", split = "validation", stage = 1 }'
+LAST = '{ corpus = "sind", split = ["validation", "test"], decoding = ["fast", "best"] }'
+CPU = Machine(device="cpu")
+
+
+def store_of(folder, stages=(FIRST, SECOND), exams=(WATCHED, LAST), more=""):
+    folder.mkdir(exist_ok=True)
+    (folder / "quick.toml").write_text(
+        f"{QUICK_PROFILE}\n[mixtures.released]\n{more}\n"
+        "recipe = { lora_rank = 4, batch_size = 16, accumulation = 1 }\n"
+        f"stages = [{', '.join(stages)}]\nexams = [{', '.join(exams)}]\n"
+    )
+    return Store(load_profile(str(folder / "quick.toml")), folder / "results")
+
+
+def released(own):
+    return require(own.profile.mixtures["released"], own, CPU)
+
+
+def export(cli, own, out):
+    where = ["--profile", own.profile.source, "--results", own.root]
+    return cli("export", "released", "--out", out, *where)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    own = store_of(tmp_path_factory.mktemp("whole"), more="showcase = 3")
+    released(own)
+    return own
+
+
+def numbered(name, count, length):
+    texts = ([f"{name} {i} S{j}." for j in range(length)] for i in range(count))
+    return as_split(Document(str(i), tuple(text)) for i, text in enumerate(texts))
+
+
+CORPORA = {
+    "nsf": DatasetDict(train=numbered("Award", 300, 60)),
+    "aan": DatasetDict(train=numbered("Paper", 300, 6)),
+    "wikipedia_any": DatasetDict(train=numbered("Page", 300, 50), test=numbered("Test", 9, 50)),
+    "wikipedia_film": DatasetDict(train=numbered("Page", 100, 50)),
+}
+
+
+def stage(**draws):
+    return Stage(recipe=Recipe(backbone="tiny-bart"), draws=draws)
+
+
+def test_a_mixture_keeps_each_documents_order_and_varies_its_length_and_case():
+    mixed = list(documents(mix(stage(nsf=200, aan=300, wikipedia_any=200), [], CORPORA)))
+    words = [" ".join(d.sentences).lower().split() for d in mixed]
+    assert Counter(own[0] for own in words) == {"award": 200, "paper": 300, "page": 200}
+    for own in words:
+        places = [int(word[1:-1]) for word in own[2::3]]
+        assert places == sorted(set(places))
+        assert len(set(own[1::3])) == 1
+    sizes = {len(d.sentences) for d in mixed}
+    assert (min(sizes), max(sizes)) == (2, 40)
+    assert 40 < sum(d.sentences[0].islower() for d in mixed) < 100
+
+
+def test_a_later_stage_goes_on_to_documents_that_are_still_unseen():
+    first = stage(aan=180)
+    seen = [*mix(first, [], CORPORA)["id"], *mix(stage(aan=120), [first], CORPORA)["id"]]
+    assert sorted(map(int, seen)) == list(range(300))
+
+
+def test_articles_held_out_of_one_category_are_trained_on_in_none():
+    held = set(split_of(CORPORA, "wikipedia_any", "validation")["id"])
+    trained = set(mix(stage(wikipedia_any=600, wikipedia_film=200), [], CORPORA)["id"])
+    assert 15 < len(held) < 45
+    assert not held & trained
+    assert len(held | trained) == 300
+
+
+def test_an_exam_cuts_fragments_of_the_length_asked_for():
+    exam = Exam(corpus="wikipedia_any", stage=1, units=2, unit_length=2)
+    first = exam_documents(exam, CORPORA)[0]["sentences"]
+    assert first == ["Test 0 S0. Test 0 S1.", "Test 0 S2. Test 0 S3."]
+    with pytest.raises(rebart.UserError, match="long enough"):
+        exam_documents(replace(exam, units=26), CORPORA)
+
+
+def test_instalments_on_machines_without_the_cache_give_what_one_sitting_does(
+    whole, cli, tmp_path, monkeypatch
+):
+    own = store_of(tmp_path, [FIRST], [WATCHED])
+    first = released(own)
+    monkeypatch.setattr(store, "RELEASED_MODEL", tmp_path / "shipped")
+    assert export(cli, own, tmp_path / "shipped").status == 0
+    shutil.rmtree(own.cache)
+    trained, train = [], staging.train_and_report
+    monkeypatch.setattr(staging, "train_and_report", lambda *a: trained.append(1) or train(*a))
+
+    second, expected = released(store_of(tmp_path, more="showcase = 3")), released(whole)
+    assert trained == [1]
+    assert second.stages[0] == first.stages[0]
+    assert first.exams.items() <= second.exams.items()
+    assert [s.weights for s in second.stages] == [s.weights for s in expected.stages]
+    assert second.checksums == expected.checksums
+
+
+def test_a_changed_stage_takes_nothing_over_from_those_after_it(whole, tmp_path):
+    shutil.copytree(whole.root, tmp_path / "results")
+    changed = released(store_of(tmp_path, [FIRST.replace("600", "40"), SECOND]))
+    before = released(whole)
+    assert not {s.weights for s in changed.stages} & {s.weights for s in before.stages}
+    assert not set(changed.checksums.values()) & set(before.checksums.values())
+    assert changed.showcase is None
+
+
+def test_lost_weights_are_named_and_the_record_stays(whole, tmp_path):
+    shutil.copytree(whole.folder, tmp_path / "results" / "quick")
+    own = store_of(tmp_path, exams=['{ corpus = "aan" }'])
+    with pytest.raises(rebart.UserError, match=r"no longer in .* --redo"):
+        released(own)
+    assert own.read("released") == released(whole)
+
+
+def test_an_exported_model_orders_as_the_record_says(whole, cli, tmp_path):
+    assert export(cli, whole, tmp_path).status == 0
+    assert {w.dtype for w in load_file(tmp_path / "weights.safetensors").values()} == {
+        torch.bfloat16
+    }
+    orderer = rebart.load(tmp_path, "cpu")
+    puzzles = [shuffle(document) for document in toy_split("sind", "test")]
+    for quality in ("fast", "best"):
+        recorded = whole.predictions("released", f"sind.test.{quality}.stage2")
+        found = list(orderer.order_many((p.sentences for p in puzzles), quality))
+        assert [each.order for each in found] == [p.predicted for p in recorded]
+        fit = fit_calibration(whole.predictions("released", f"sind.validation.{quality}.stage2"))
+        assert fit
+        expected = confidences(recorded, fit)
+        assert [each.confidence for each in found] == pytest.approx(expected, abs=1e-4)
+    assert orderer.order(["Alone."]).confidence == 1
+    assert "another --out" in export(cli, whole, tmp_path).err
+
+
+def test_the_notebook_orders_a_text_and_shows_it_as_text(whole, cli, tmp_path):
+    export(cli, whole, tmp_path / "model")
+    text = 'Ada said "hi" to <script>x</script>.\n=SUM(A1) cost $5 and $6.'
+    done = papermill(tmp_path, "order_your_own.ipynb", model="model", text=text)
+    assert done.returncode == 0, done.stderr
+    [output] = json.loads((tmp_path / "out.ipynb").read_text())["cells"][-1]["outputs"]
+    page = "".join(output["data"]["text/html"])
+    assert page.count("&lt;script&gt;") == page.count("=SUM(A1) cost $5 and $6.") == 2
+    assert "<script>" not in page
+
+
+@pytest.mark.parametrize(
+    ("stages", "exam", "cause"),
+    [
+        ([], "", "one or more `stages`"),
+        (["{ draws = { roc = 1 } }"], "", "not roc"),
+        ([FIRST, "{ draws = { aan = 1 }, recipe = { lora_rank = 8 } }"], "", "LoRA rank"),
+        (['{ draws = { aan = 1 }, recipe = { output = "text" } }'], "", "numbers"),
+        (["{ draws = { aan = 1 }, rate = 1 }"], "", "rate"),
+        (["3"], "", "not valid"),
+        ([FIRST], '{ corpus = "aan", stage = 2 }', "stages that it has"),
+        ([FIRST], '{ corpus = "aan", sample = [1, 2] }', "each exam once"),
+        ([FIRST], '{ corpus = "wikipedia_any" }', "`units`"),
+        ([FIRST], '{ corpus = "aan", decoding = "good" }', "decoding"),
+    ],
+)
+def test_a_bad_mixture_is_refused_when_its_profile_is_read(tmp_path, stages, exam, cause):
+    with pytest.raises(rebart.UserError, match=cause):
+        store_of(tmp_path, stages, [exam])
+
+
+def predictions(probabilities, rights):
+    return [
+        Prediction(
+            id="", gold=[0, 1], predicted=[0, 1] if right else [1, 0], confidence=p, shortened=False
+        )
+        for p, right in zip(probabilities, rights, strict=True)
+    ]
+
+
+def test_the_calibration_error_weighs_each_bins_gap_by_its_documents():
+    given = [0.95, 0.95, 0.95, 0.2]
+    expected = 3 / 4 * abs(0.95 - 2 / 3) + 1 / 4 * abs(0.2 - 1)
+    assert calibration_error(predictions(given, [1, 1, 0, 1]), given) == pytest.approx(expected)
+
+
+def test_calibration_undoes_a_known_overconfidence():
+    rng = np.random.RandomState(0)
+    log_odds = rng.normal(0, 1.5, 4000).tolist()
+    rights = [rng.rand() < 1 / (1 + math.exp(-z)) for z in log_odds]
+    boasting = predictions([1 / (1 + math.exp(-3 * z)) for z in log_odds], rights)
+    assert fit_calibration(boasting).slopes[0] == pytest.approx(1 / 3, abs=0.03)
+    assert calibration_error(boasting, confidences(boasting, None)) > 0.1
+    assert calibration_error(boasting, cross_validated(boasting)) < 0.03
+    assert fit_calibration(predictions([0.5, 0.9], [1, 1])) is None
