@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test check chapters lock
+.PHONY: book test check pages chapters lock
 
 book: .venv/.installed
 	$(BIN)/rebart reproduce
@@ -14,8 +14,12 @@ check: .venv/.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+pages: book
+	$(BIN)/pytest --numprocesses 2 browser_tests
+
 chapters: .venv/.installed
 	$(BIN)/rebart refresh
+	$(BIN)/typer rebart.cli utils docs --name rebart --title "Command reference" --output book/guide/commands.md
 
 .venv/.installed: requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("rebart needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

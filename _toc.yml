@@ -17,13 +17,19 @@ parts:
   - caption: The poster
     chapters:
       - file: chapters/poster
+  - caption: The released model
+    chapters:
+      - file: chapters/beyond
+      - file: chapters/order_your_own
   - caption: Checking our work
     chapters:
       - file: contents
       - file: errata
       - file: chapters/provenance
+      - file: references
   - caption: Guide
     chapters:
+      - file: guide/installing
       - file: guide/own_text
       - file: guide/files
       - file: guide/data
@@ -31,6 +37,9 @@ parts:
       - file: guide/profiles
       - file: guide/notebooks
       - file: guide/scoring
+      - file: guide/commands
+      - file: guide/api
       - file: guide/records
       - file: guide/performance
       - file: guide/development
+      - file: guide/extending

@@ -58,6 +58,19 @@ def test_no_page_holds_a_path_or_a_progress_bar(from_wheel):
         assert not any(sign in text for sign in (str(from_wheel.parents[1]), f"{ROOT}/", "%|"))
 
 
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+def test_a_copy_installed_from_git_has_every_record_and_notebook(tmp_path):
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", tmp_path / "site", f"git+{ROOT.as_uri()}"], check=True)
+    bundle = tmp_path / "site" / "rebart" / "_bundle"
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    runs = subprocess.check_output([tmp_path / "site" / "bin" / "rebart", "runs"], **options)
+    states = dict(line.split()[:2] for line in runs.decode().splitlines()[1:])
+    assert states == {path.name: "done" for path in (bundle / "results" / "cpu").iterdir()}
+    assert (bundle / "notebooks" / "main_results.ipynb").is_file()
+    assert (bundle / "book" / "references.bib").is_file()
+
+
 def test_the_readme_repeats_the_books_scores():
     shown = "".join(shown_text(ROOT / "book" / "chapters" / "main_results.ipynb"))
     chapter = re.sub(r"</?small>", "", shown)
