@@ -90,6 +90,14 @@ def test_a_variant_is_a_change_to_its_corpuss_run(profile_file, run, store):
     assert [(p.constrained, p.verbatim) for p in predictions] == [(None, False)] * 7
 
 
+def test_a_trial_never_sees_a_test_split(profile_file):
+    trial = 'trial-low = { corpus = "rocstories", test_sample = 0 }'
+    extra = 'extra_tests = { rocstories = ["test-402"] }'
+    profile_file.write_text(f"{extra}{profile_file.read_text()}[variants]\n{trial}")
+    run = find_run(load_profile(str(profile_file)), "trial-low")
+    assert [evaluation.split for evaluation in run.evaluations] == ["validation"]
+
+
 def test_the_list_of_runs(cli, where):
     def states():
         return dict(line.split()[:2] for line in cli("runs", *where).out.splitlines()[1:])

@@ -53,9 +53,9 @@ def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
 
 def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> FineTuning:
     corpus, recipe = variant.corpus, variant.recipe
-    splits = ("test", *profile.extra_tests.get(corpus, ()))
+    splits = () if variant.test_sample == 0 else ("test", *profile.extra_tests.get(corpus, ()))
     tests = [Evaluation(corpus, split, variant.test_sample) for split in splits]
-    sample = profile.curve_samples.get(corpus) if recipe.output == "numbers" else None
+    sample = profile.curve_samples.get(corpus) if splits and recipe.output == "numbers" else None
     curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
     evaluations = (*curve, Evaluation(corpus, "validation", profile.validation_sample), *tests)
     if seed:

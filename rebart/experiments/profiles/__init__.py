@@ -13,7 +13,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, PositiveInt, TypeAdapter, with_config
+from pydantic import ConfigDict, NonNegativeInt, PositiveInt, TypeAdapter, with_config
 
 from rebart.data.names import CATEGORIES, CORPORA, check_corpus
 from rebart.errors import UserError, summarize
@@ -26,7 +26,7 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.tom
 @dataclass(frozen=True)
 class Variant:
     corpus: str
-    test_sample: PositiveInt | None
+    test_sample: NonNegativeInt | None  # 0 makes it a trial, which is scored on validation alone
     recipe: Recipe
 
 
