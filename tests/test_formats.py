@@ -56,11 +56,12 @@ def test_a_long_input_keeps_every_sentence(form, lengths, limit):
 
 
 @pytest.mark.parametrize(
-    ("limit", "kept"), [(1, "Jun"), (2, "Jun dawn"), (3, "Jun woke dawn"), (5, "Jun woke at dawn")]
+    ("limit", "kept"),
+    [(1, "Jun"), (2, "Jun slept"), (3, "Jun woke slept"), (5, "Jun woke and slept")],
 )
 def test_a_sentence_can_lose_its_middle(form, limit, kept):
     middle = changed(form, max_sentence_tokens=limit, shortening="middle")
-    assert spelled(form, middle.source(["Jun woke at dawn"]).pieces[0]) == kept
+    assert spelled(form, middle.source(["Jun woke and slept"]).pieces[0]) == kept
 
 
 def test_only_the_longest_sentences_are_shortened(form):
