@@ -195,7 +195,9 @@ def test_the_notebook_takes_its_settings_from_papermill(tmp_path):
     options = {"profile": "smoke", "results_dir": "here", "fragments": "4", "fragment_length": "3"}
     done = papermill(tmp_path, "poster.ipynb", **options)
     assert done.returncode == 0, done.stderr
-    settings = [json.loads(p.read_text())["settings"] for p in tmp_path.rglob("record.json")]
+    settings = [
+        json.loads(p.read_text())["settings"] for p in tmp_path.rglob("poster-*/record.json")
+    ]
     assert [(s["fragments"], s["fragment_length"]) for s in settings] == [(4, 3)] * 4
 
 
