@@ -17,7 +17,7 @@ from rebart.experiments.records import (
     Provenance,
     packed_lines,
 )
-from rebart.experiments.runs import Evaluation
+from rebart.experiments.runs import Evaluation, Exam
 from rebart.files import digest, write_atomically
 from rebart.models.decoding import decode
 from rebart.models.network import ReBart
@@ -50,25 +50,27 @@ def evaluate(
     def prepare() -> Predict:
         return partial(_predict, get_model(), split)
 
-    parts = chunks(sample_rows(len(split), evaluation.sample), PART_DOCUMENTS)
-    text = fingerprint(split)
-    folder = cache / f"{evaluation.name}-{digest([evaluation.sample, text, PART_DOCUMENTS])}"
-    report, content = predict_in_parts(evaluation.name, text, parts, prepare, folder, sitting, team)
+    report, content = predict_in_parts(
+        evaluation, split, PART_DOCUMENTS, prepare, cache, sitting, team
+    )
     return EvaluationReport(settings=evaluation, **dict(report)), content
 
 
 def predict_in_parts(
-    name: str,
-    text: str,
-    rows: Sequence[Sequence[int]],
+    wanted: Evaluation | Exam,
+    split: Dataset,
+    part_size: int,
     prepare: Callable[[], Predict],
-    folder: Path,
+    cache: Path,
     sitting: Provenance,
     team: Team,
 ) -> tuple[Predicted, bytes]:
-    """`text` is the documents' fingerprint. What `prepare` does, like loading, is not timed."""
-    paths = {folder / f"{i}.json": part for i, part in enumerate(rows)}
-    left, total = team.agree([path for path in paths if not path.exists()]), sum(map(len, rows))
+    """What `prepare` does, like loading a model, is not timed."""
+    name, text = wanted.name, fingerprint(split)
+    folder = cache / f"{name}-{digest([wanted.sample, text, part_size])}"
+    rows = sample_rows(len(split), wanted.sample)
+    paths = {folder / f"{i}.json": part for i, part in enumerate(chunks(rows, part_size))}
+    left, total = team.agree([path for path in paths if not path.exists()]), len(rows)
     done = total - sum(len(paths[path]) for path in left)
     if left and done:
         say(f"Resuming {name} after {done} of {total} documents.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from datasets import Dataset, DatasetDict
 from sklearn.decomposition import PCA
 
-from rebart.data.corpora import documents, fingerprint
+from rebart.data.corpora import documents
 from rebart.data.documents import shuffle
 from rebart.data.names import CATEGORIES
 from rebart.data.toy import SHOWN_STORY
@@ -27,7 +27,6 @@ from rebart.files import digest
 from rebart.models.network import ReBart
 from rebart.models.orders import Search
 from rebart.models.representations import sentence_vectors
-from rebart.models.schedule import chunks
 from rebart.models.team import Team
 
 PART_DOCUMENTS = 64  # few, as `best` is slow, and so that processes can share a small sample
@@ -45,9 +44,7 @@ def examine(
     def prepare() -> Predict:
         return partial(_predict, Search(get_model(), exam.decoding), split)
 
-    parts, text = chunks(sample_rows(len(split), exam.sample), PART_DOCUMENTS), fingerprint(split)
-    folder = cache / f"{exam.name}-{digest([exam.sample, text, PART_DOCUMENTS])}"
-    report, content = predict_in_parts(exam.name, text, parts, prepare, folder, sitting, team)
+    report, content = predict_in_parts(exam, split, PART_DOCUMENTS, prepare, cache, sitting, team)
     return ExamReport(settings=exam, **dict(report)), content
 
 
