@@ -28,7 +28,8 @@ CHECKPOINT_SECONDS = 120.0
 # Saving all of BART-large takes a while, so a slow save stretches the interval.
 TRAINING_PER_SAVE = 50
 # A CPU gains nothing from a larger batch, so one is taken in pieces, for the same gradient.
-CPU_BATCH_TOKENS = 4096
+# In fp32, 4,096 tokens of long documents would take 12 GB.
+CPU_BATCH_TOKENS = {torch.bfloat16: 4096, torch.float32: 1024}
 
 
 def train(
@@ -63,7 +64,7 @@ def train(
             at_once = recipe.batch_size
             if model.hardware.device.type == "cpu":
                 longest = max(len(source.tokens) for source, _ in examples)
-                at_once = max(1, min(at_once, CPU_BATCH_TOKENS // longest))
+                at_once = max(1, min(at_once, CPU_BATCH_TOKENS[model.hardware.floats] // longest))
             loss = _find_gradients(replica, examples, at_once, team)
             norm = clip_grad_norm_(model.trainable().values(), recipe.max_gradient_norm)
             if not math.isfinite(loss + norm.item()):
