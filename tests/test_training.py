@@ -5,15 +5,15 @@ import pytest
 import torch
 
 import rebart
-from rebart.data.corpora import documents, load_toy_corpus
-from rebart.data.documents import shuffle
+from rebart.data.corpora import as_split, documents, load_toy_corpus
+from rebart.data.documents import Document, shuffle
 from rebart.models.decoding import decode
 from rebart.models.formats import MARKERS
 from rebart.models.hardware import choose_hardware
 from rebart.models.network import ReBart
 from rebart.models.schedule import plan_steps, puzzles_for
 from rebart.models.settings import Recipe
-from rebart.models.training import rate_share, train
+from rebart.models.training import CPU_BATCH_TOKENS, rate_share, train
 
 CORPUS = load_toy_corpus("rocstories")
 PUZZLES = [
@@ -122,9 +122,24 @@ def test_a_batch_of_too_many_tokens_is_taken_in_pieces_for_the_same_result(train
         return forward(model, sources, targets)
 
     monkeypatch.setattr(ReBart, "forward", watched)
-    monkeypatch.setattr("rebart.models.training.CPU_BATCH_TOKENS", 200)
+    monkeypatch.setitem(CPU_BATCH_TOKENS, torch.float32, 200)
     assert trained(SHORT)[1].losses == pytest.approx(whole.losses, abs=1e-3)
     assert 100 < max(sizes) <= 200
+
+
+@pytest.mark.parametrize(("precision", "at_once"), [("fp32", 1), ("bf16", 2)])
+def test_the_longest_documents_are_held_few_at_a_time(tmp_path, monkeypatch, precision, at_once):
+    held, forward = [], ReBart.forward
+
+    def watched(model, sources, targets):
+        held.append(len(sources))
+        return forward(model, sources, targets)
+
+    monkeypatch.setattr(ReBart, "forward", watched)
+    longest = as_split([Document("long", ("kite " * 600, "sled " * 600))])
+    recipe = replace(SHORT, documents=5)
+    train(ReBart(recipe, choose_hardware("cpu", precision)), longest, recipe, tmp_path / "state")
+    assert (max(held), sum(held)) == (at_once, 5)
 
 
 def test_markers_start_as_their_numbers_or_at_random():

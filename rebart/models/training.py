@@ -28,8 +28,8 @@ CHECKPOINT_SECONDS = 120.0
 # Saving all of BART-large takes a while, so a slow save stretches the interval.
 TRAINING_PER_SAVE = 50
 # A CPU gains nothing from a larger batch, so one is taken in pieces, for the same gradient.
-# In fp32, 4,096 tokens of long documents would take 12 GB.
-CPU_BATCH_TOKENS = {torch.bfloat16: 4096, torch.float32: 1024}
+# 4,096 tokens of long documents would take 12 GB in fp32, and 9 GB in bf16, in each process.
+CPU_BATCH_TOKENS = {torch.bfloat16: 2048, torch.float32: 1024}
 
 
 def train(
