@@ -20,6 +20,7 @@ parts:
   - caption: The released model
     chapters:
       - file: chapters/beyond
+      - file: chapters/model_card
       - file: chapters/order_your_own
   - caption: Checking our work
     chapters:

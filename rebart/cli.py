@@ -10,8 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from rebart.errors import UserError
-from rebart.models.settings import Precision
-from rebart.ordering import Quality
+from rebart.models.settings import Precision, Quality
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -141,12 +140,12 @@ def prepare(
 @app.command()
 def order(
     file: Annotated[Path, typer.Argument(help="Text, JSON, CSV or TSV; a folder of them; or -.")],
-    model: Annotated[Path | None, typer.Option(help="A folder from `rebart train`.")] = None,
+    model: Annotated[Path | None, typer.Option(help="Yours, not the released one.")] = None,
     output: Annotated[
         Literal["text", "jsonl"], typer.Option("--format", help="Of the output.")
     ] = "text",
     unit: UnitOption = "sentence",
-    quality: Annotated[Quality, typer.Option(help="best takes several times as long.")] = "fast",
+    quality: Annotated[Quality, typer.Option(help="best takes about ten times as long.")] = "fast",
     column: ColumnOption = None,
     input_format: KindOption = "auto",
     layout: LayoutOption = "auto",
@@ -178,7 +177,7 @@ def train(
     encoding: EncodingOption = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Fine-tune a model on your own documents."""
+    """Fine-tune the released model, or another, on your own documents."""
     from rebart.analysis.intervals import estimate
     from rebart.data.user_files import Reading
     from rebart.own_training import Wishes, train_own

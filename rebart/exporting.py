@@ -9,14 +9,13 @@ from rebart.experiments.execution import Machine, require
 from rebart.experiments.records import MixtureRecord
 from rebart.experiments.store import Store
 from rebart.files import write_atomically
-from rebart.models.cards import WEIGHTS, Card, write_card
+from rebart.models.cards import WEIGHTS, Card, check_vacant, write_card
 
 
 def export_model(store: Store, name: str, out: Path) -> None:
     if name not in store.profile.mixtures:
         raise UserError(f"{name!r} is not among the [mixtures] of profile {store.profile.name}.")
-    if out.is_file() or any(out.glob("*")):
-        raise UserError(f"{out} is not empty, and would be overwritten: choose another --out.")
+    check_vacant(out)
     record = require(store.profile.mixtures[name], store, Machine(), run_missing=False)
     assert isinstance(record, MixtureRecord)
     last = record.stages[-1]

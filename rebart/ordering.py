@@ -6,18 +6,17 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, get_args
 
 from rebart.data.documents import arrange
 from rebart.errors import UserError
 from rebart.models.cards import Calibration, read_card
-from rebart.models.settings import ONE_PASS
+from rebart.models.settings import ONE_PASS, Quality
 from rebart.resources import RELEASED_MODEL
 
 if TYPE_CHECKING:
     from rebart.models.network import ReBart
 
-Quality = Literal["fast", "best"]
 MOST_UNITS = 300
 DOCUMENTS_AT_ONCE = 128
 
@@ -52,7 +51,7 @@ class Orderer:
         """Faster than one by one, and lazy, so that there can be any number of documents."""
         from rebart.models.orders import Search
 
-        if quality not in ("fast", "best"):
+        if quality not in get_args(Quality):
             raise UserError(f"Unknown quality {quality!r}: use fast or best.")
         search = Search(self.model, quality, self.calibrations.get(quality))
         checked = (checked_units(units, f"Document {i}") for i, units in enumerate(documents))
@@ -63,15 +62,10 @@ class Orderer:
 
 
 def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
-    """The model in a folder that `rebart train` or `rebart export` wrote.
+    """The released model, or the one in a folder that `rebart train` or `rebart export` wrote.
 
-    `device` is auto, cpu, cuda or cuda:N.
+    `device` is auto, cpu, cuda or cuda:N. The backbone is downloaded when it is first needed.
     """
-    if path is None and not RELEASED_MODEL.is_dir():
-        raise UserError(
-            "No trained weights come with rebart yet: make a model with `rebart train`, and give "
-            "its folder to --model or to rebart.load."
-        )
     from rebart.models.saved import load_model
 
     folder = RELEASED_MODEL if path is None else Path(path).expanduser()
@@ -83,7 +77,7 @@ def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
 def order(
     sentences: Sequence[str], quality: Quality = "fast", model: str | Path | None = None
 ) -> Ordering:
-    """Order one document with the model in the folder `model`, which then stays loaded."""
+    """Order one document with the released model, or that in `model`. It then stays loaded."""
     units = checked_units(sentences, "The document")
     if len(units) == 1:
         return Ordering([0], units, 1.0)

@@ -13,7 +13,8 @@ from typing import IO, Literal
 from rebart.data.archives import files_in
 from rebart.data.user_files import Entry, Reading, read_documents
 from rebart.errors import UserError
-from rebart.ordering import Ordering, Quality, checked_units, load
+from rebart.models.settings import Quality
+from rebart.ordering import Ordering, checked_units, load
 from rebart.progress import progress_bar, say
 
 Output = Literal["text", "jsonl"]

@@ -14,9 +14,10 @@ from rebart.errors import UserError
 from rebart.experiments.faults import explained_faults
 from rebart.experiments.profiles import load_profile
 from rebart.files import digest
-from rebart.models.cards import CARD, read_card
+from rebart.models.cards import CARD, check_vacant, read_card
 from rebart.models.settings import ONE_PASS, Recipe
 from rebart.progress import say
+from rebart.resources import RELEASED_MODEL
 
 if TYPE_CHECKING:
     from rebart.models.network import ReBart
@@ -43,7 +44,11 @@ def train_own(
     data: Path, out: Path, reading: Reading, wishes: Wishes, device: str
 ) -> dict[str, list[Outcome]]:
     """Write the model to `out`. Returns how the held-out documents went before and after."""
-    _check_out(out, data, wishes)
+    if wishes.model and wishes.backbone:
+        raise UserError("A model has its own backbone: give --model or --backbone, not both.")
+    if not (wishes.model or wishes.backbone):
+        wishes = replace(wishes, model=RELEASED_MODEL)
+    _check_out(out, data)
     held_out, kept = _hold_out(data, reading)
     say(f"Training on {len(kept):,} documents, with {len(held_out):,} held out.")
 
@@ -69,14 +74,12 @@ def train_own(
         return {"before": before, "after": _try(model, held_out)}
 
 
-def _check_out(out: Path, data: Path, wishes: Wishes) -> None:
-    if wishes.model and wishes.backbone:
-        raise UserError("A model has its own backbone: give --model or --backbone, not both.")
+def _check_out(out: Path, data: Path) -> None:
     if data.is_dir() and out.resolve().is_relative_to(data.resolve()):
         raise UserError(f"{out} is among the documents in {data}: choose another --out.")
     resumable = (out / UNFINISHED).is_dir() and not (out / CARD).exists()
-    if out.is_file() or (any(out.glob("*")) and not resumable):
-        raise UserError(f"{out} is not empty, and would be overwritten: choose another --out.")
+    if not resumable:
+        check_vacant(out)
 
 
 def _hold_out(data: Path, reading: Reading) -> tuple[list[Document], list[Document]]:
@@ -108,13 +111,7 @@ def _excerpts(documents: list[Document]) -> Iterator[Document]:
 
 
 def _recipe(wishes: Wishes, size: int) -> Recipe:
-    recipe = replace(load_profile("cpu").recipes["rocstories"], max_sentence_tokens=None)
-    if wishes.model:
-        recipe = read_card(wishes.model).recipe
-    elif wishes.backbone:
-        folder = Path(wishes.backbone).expanduser()
-        backbone = str(folder.absolute()) if folder.is_dir() else wishes.backbone
-        recipe = replace(recipe, backbone=backbone, revision=None)
+    recipe = read_card(wishes.model).recipe if wishes.model else _fresh(str(wishes.backbone))
     return replace(
         recipe,
         documents=wishes.documents or min(DEFAULT_EPOCHS * size, DEFAULT_DOCUMENTS),
@@ -122,6 +119,16 @@ def _recipe(wishes: Wishes, size: int) -> Recipe:
         accumulation=1,
         learning_rate=wishes.learning_rate or recipe.learning_rate,
         seed=wishes.seed,
+    )
+
+
+def _fresh(backbone: str) -> Recipe:
+    folder = Path(backbone).expanduser()
+    return replace(
+        load_profile("cpu").recipes["rocstories"],
+        backbone=str(folder.absolute()) if folder.is_dir() else backbone,
+        revision=None,
+        max_sentence_tokens=None,
     )
 
 

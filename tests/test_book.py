@@ -2,16 +2,18 @@ import os
 import re
 import subprocess
 import sys
-import zipfile
+from itertools import product
 
 import nbformat
 import pytest
 
 from rebart import UserError
+from rebart.models.cards import WEIGHTS, read_card
 from rebart.report import book, chapters
-from rebart.resources import project_root
+from rebart.resources import RELEASED_MODEL, project_root
 
 ROOT = project_root()
+COMMAND = "site/bin/rebart"
 
 
 def shown_text(path):
@@ -23,25 +25,35 @@ def shown_text(path):
 
 
 @pytest.fixture(scope="module")
-def from_wheel(tmp_path_factory):
-    """The book, as a wheel that is unpacked far from the checkout builds it."""
-    folder = tmp_path_factory.mktemp("elsewhere")
+def wheel(tmp_path_factory):
+    """A folder far from the checkout, with a built wheel installed in its `site`."""
+    folder = tmp_path_factory.mktemp("wheel")
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT]
     subprocess.run(build, check=True, capture_output=True)
-    site = folder / "site"
-    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(site)
-    before = set(site.rglob("*"))
-    options = {
-        "cwd": folder,
-        "env": os.environ | {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"},
-    }
+    return install(next(folder.glob("*.whl")), folder)
+
+
+def install(source, folder):
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", folder / "site", source], check=True)
     where = [sys.executable, "-c", "import rebart.resources as r; print(r.project_root())"]
-    assert subprocess.check_output(where, text=True, **options).startswith(str(site))
-    subprocess.run(
-        [sys.executable, "-m", "rebart", "reproduce", "--out", "out"], check=True, **options
-    )
-    assert set(site.rglob("*")) == before
-    return folder / "out" / "html"
+    assert run_in(folder, *where).startswith(str(folder / "site"))
+    return folder
+
+
+def run_in(folder, *command, given=None):
+    only_there = {"PYTHONPATH": str(folder / "site"), "PYTHONDONTWRITEBYTECODE": "1"}
+    options = {"cwd": folder, "env": os.environ | only_there, "text": True}
+    return subprocess.check_output(command, input=given, **options)
+
+
+@pytest.fixture(scope="module")
+def from_wheel(wheel):
+    """The book, as it is built there."""
+    before = set((wheel / "site").rglob("*"))
+    run_in(wheel, COMMAND, "reproduce", "--out", "out")
+    assert set((wheel / "site").rglob("*")) == before
+    return wheel / "out" / "html"
 
 
 @pytest.mark.parametrize("name", [path.name for path in chapters.notebooks()])
@@ -58,17 +70,38 @@ def test_no_page_holds_a_path_or_a_progress_bar(from_wheel):
         assert not any(sign in text for sign in (str(from_wheel.parents[1]), f"{ROOT}/", "%|"))
 
 
+@pytest.mark.skipif("REBART_SHARED" not in os.environ, reason="downloads BART-large")
+def test_a_wheel_orders_a_story_with_the_released_model(wheel):
+    story = [
+        "Ines bought a packet of tomato seeds in March.",
+        "She planted them in pots on her balcony.",
+        "By July the plants were heavy with fruit.",
+        "She picked it all, and made soup for her neighbours.",
+    ]
+    shuffled = " ".join(story[place] for place in (2, 0, 3, 1))
+    assert run_in(wheel, COMMAND, "order", "-", given=shuffled).splitlines() == story
+
+
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
-def test_a_copy_installed_from_git_has_every_record_and_notebook(tmp_path):
-    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", tmp_path / "site", f"git+{ROOT.as_uri()}"], check=True)
-    bundle = tmp_path / "site" / "rebart" / "_bundle"
-    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
-    runs = subprocess.check_output([tmp_path / "site" / "bin" / "rebart", "runs"], **options)
-    states = dict(line.split()[:2] for line in runs.decode().splitlines()[1:])
+def test_a_copy_installed_from_git_has_every_record_and_notebook_and_the_model(tmp_path):
+    package = install(f"git+{ROOT.as_uri()}", tmp_path) / "site" / "rebart"
+    bundle = package / "_bundle"
+    states = dict(line.split()[:2] for line in run_in(tmp_path, COMMAND, "runs").splitlines()[1:])
     assert states == {path.name: "done" for path in (bundle / "results" / "cpu").iterdir()}
     assert (bundle / "notebooks" / "main_results.ipynb").is_file()
     assert (bundle / "book" / "references.bib").is_file()
+    assert read_card(package / "models" / "released").calibrations
+
+
+def test_the_released_model_is_its_records_export(cli, tmp_path):
+    assert cli("export", "released", "--out", tmp_path).status == 0
+    fresh, shipped = read_card(tmp_path), read_card(RELEASED_MODEL)
+    assert (tmp_path / WEIGHTS).read_bytes() == (RELEASED_MODEL / WEIGHTS).read_bytes()
+    assert (RELEASED_MODEL / WEIGHTS).stat().st_size <= 30_000_000
+    assert shipped.recipe == fresh.recipe
+    for quality, units in product(("fast", "best"), (2, 20)):
+        expected = fresh.calibrations[quality](0.7, units)
+        assert shipped.calibrations[quality](0.7, units) == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_readme_repeats_the_books_scores():

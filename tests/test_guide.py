@@ -13,8 +13,13 @@ import pytest
 from conftest import QUICK_PROFILE
 from test_prepare import NEURIPS
 
+from rebart import ordering, own_training
 from rebart.data.toy import toy_split
 from rebart.experiments import profiles, store
+from rebart.models.hardware import choose_hardware
+from rebart.models.network import ReBart
+from rebart.models.saved import save_model
+from rebart.models.settings import Recipe
 from rebart.report import book
 from rebart.resources import project_root
 
@@ -25,8 +30,18 @@ PAGES = [page for page in sorted(GUIDE.glob("*.md")) if BLOCK.search(page.read_t
 NEEDS_THE_NETWORK = ("pip install",)
 
 
+@pytest.fixture(scope="module")
+def tiny_model(tmp_path_factory):
+    folder, recipe = tmp_path_factory.mktemp("released"), Recipe(backbone="tiny-bart", lora_rank=2)
+    save_model(folder, ReBart(recipe, choose_hardware("cpu")), recipe)
+    return folder
+
+
 @pytest.fixture
-def readers_folder(tmp_path, monkeypatch):
+def readers_folder(tmp_path, monkeypatch, tiny_model):
+    for module in (ordering, own_training):
+        monkeypatch.setattr(module, "RELEASED_MODEL", tiny_model)
+    monkeypatch.setattr(ordering, "_kept", ordering.load)
     stories = [story.sentences for story in toy_split("own", "train")[:30]]
     (tmp_path / "my_documents.txt").write_text("\n\n".join(map("\n".join, stories)))
     (tmp_path / "story.txt").write_text(" ".join(stories[0]))

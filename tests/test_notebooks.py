@@ -125,9 +125,16 @@ def test_text_in_a_table_stays_text():
     assert "a &amp; b" in html
 
 
+def stale_chapters(store):
+    """The chapters that are missing, left over, or made from other notebooks or records."""
+    wanted = {notebook.stem: chapters.stamp(notebook, store) for notebook in chapters.notebooks()}
+    committed = (ROOT / "book" / "chapters").glob("*.ipynb")
+    found = {p.stem: json.loads(p.read_bytes())["metadata"].get("rebart_stamp") for p in committed}
+    return sorted(name for name in wanted | found if wanted.get(name) != found.get(name))
+
+
 def test_the_committed_chapters_are_fresh():
-    stale = chapters.stale_chapters(ROOT / "book" / "chapters", Store(load_profile("cpu")))
-    assert stale == [], "run `make chapters`"
+    assert stale_chapters(Store(load_profile("cpu"))) == [], "run `make chapters`"
 
 
 def test_an_edited_notebook_or_record_makes_a_chapter_stale(tmp_path, monkeypatch):
@@ -136,8 +143,7 @@ def test_an_edited_notebook_or_record_makes_a_chapter_stale(tmp_path, monkeypatc
     monkeypatch.setattr(chapters, "project_root", lambda: tmp_path)
 
     def stale():
-        store = Store(load_profile("cpu"), tmp_path / "results")
-        return chapters.stale_chapters(ROOT / "book" / "chapters", store)
+        return stale_chapters(Store(load_profile("cpu"), tmp_path / "results"))
 
     assert stale() == []
     notebook = tmp_path / "notebooks" / "method.ipynb"

@@ -206,8 +206,11 @@ def test_a_damaged_model_is_named(refused, stories, model, tmp_path, file, chang
     assert cause in refused("order", stories, "--model", copy)
 
 
-def test_training_goes_on_from_a_model(cli, stories, model, tmp_path):
-    done = cli("train", stories, "--out", tmp_path / "next", "--model", model, "--documents", 8)
+@pytest.mark.parametrize("named", [True, False], ids=["one's own", "the released"])
+def test_training_goes_on_from_a_model(cli, stories, model, tmp_path, monkeypatch, named):
+    monkeypatch.setattr("rebart.own_training.RELEASED_MODEL", tmp_path if named else model)
+    start = ["--model", model] if named else []
+    done = cli("train", stories, "--out", tmp_path / "next", *start, "--documents", 8)
     before = done.out.splitlines()[1]
     assert before.startswith("before")
     assert float(before.split("tau")[1].split()[0]) > 0.2

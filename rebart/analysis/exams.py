@@ -1,12 +1,13 @@
 """Looking up a mixture's predictions by the settings of their exams."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 from rebart.analysis.calibration import fit_calibration
 from rebart.experiments.records import ExamReport, MixtureRecord, Prediction
 from rebart.experiments.store import Store
 from rebart.models.cards import Calibration
-from rebart.models.settings import ONE_PASS
+from rebart.models.settings import ONE_PASS, Quality
 
 
 @dataclass(frozen=True)
@@ -34,5 +35,5 @@ class Exams:
 
     def calibrations(self) -> dict[str, Calibration]:
         """For each quality that users can ask for, if it was tried on validation."""
-        fits = {q: fit_calibration(self.pooled("validation", q)) for q in ("fast", "best")}
+        fits = {q: fit_calibration(self.pooled("validation", q)) for q in get_args(Quality)}
         return {quality: fit for quality, fit in fits.items() if fit}

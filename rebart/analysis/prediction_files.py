@@ -16,7 +16,7 @@ from rebart.data.rows import (
     plain_keys,
     table_rows,
 )
-from rebart.data.streams import Input, open_input
+from rebart.data.streams import Input, open_input, title_of
 from rebart.errors import UserError
 
 # Ours, the authors', and that of `rebart order`.
@@ -30,8 +30,9 @@ def judge_file(path: Path, field: str | None = None, encoding: str | None = None
         with open_input(file) as source:
             outcomes += [_judge(*row, field) for row in _rows(source, encoding)]
     if not outcomes:
-        name = "Standard input" if str(path) == "-" else path
-        raise UserError(f"{name} holds no prediction: write one JSON object a line into it.")
+        raise UserError(
+            f"{title_of(path)} holds no prediction: write one JSON object a line into it."
+        )
     return outcomes
 
 

@@ -56,6 +56,11 @@ def open_input(path: Path) -> Iterator[Input]:
         yield Input(str(path), stream, path.stat().st_size)
 
 
+def title_of(path: Path) -> str:
+    """How a message that opens with an input names it."""
+    return "Standard input" if str(path) == "-" else str(path)
+
+
 def check_unpacked(name: str, unpacked_size: int, packed_size: int) -> None:
     limit = UNPACKED_BYTES + UNPACKED_RATIO * packed_size
     if unpacked_size > limit:

@@ -19,7 +19,7 @@ from rebart.data.rows import (
     table_rows,
 )
 from rebart.data.segmentation import Layout, Segmenter
-from rebart.data.streams import Input, Line, open_input
+from rebart.data.streams import Input, Line, open_input, title_of
 from rebart.errors import UserError
 from rebart.progress import say
 
@@ -71,8 +71,7 @@ def read_documents(path: Path, reading: Reading) -> Iterator[Entry]:
                 found = True
                 yield replace(entry, id=entry.id or f"{prefix}{number}")
     if not found:
-        name = "Standard input" if str(path) == "-" else path
-        raise UserError(f"{name} holds no document: write some sentences into it.")
+        raise UserError(f"{title_of(path)} holds no document: write some sentences into it.")
 
 
 def entries(source: Input, reading: Reading) -> Iterator[Entry]:

@@ -13,14 +13,14 @@ from rebart.experiments.records import (
     SplitCensus,
     differences,
 )
-from rebart.experiments.runs import FineTuning, Mixture, Run
+from rebart.experiments.runs import Exam, FineTuning, Mixture, Run
 from rebart.experiments.store import DamagedRecord, Store
 
 TOKENS_PER_WORD = 1.2
 FRAME_TOKENS = 4  # <s> [shuffled] ... [orig] </s>
 PREDICTING_SPEEDUP = 2.5
 ARTICLES, ARTICLE_TOKENS = 500, 700
-PASSES = {"fast": 1, "beam": 1.5, "agreement": 4, "best": 4}
+PASSES = {"fast": 1, "beam": 1.5, "agreement": 4, "best": 12}
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,12 @@ def _mixture_tokens(run: Mixture, store: Store) -> tuple[float, float]:
             return (documents or split.documents) * _tokens_per_document(split)
         return (documents or ARTICLES) * ARTICLE_TOKENS
 
+    def examined(exam: Exam) -> float:
+        return min(tokens(exam.corpus, exam.split, count) for count in (exam.sample, None))
+
     draws = (draw for stage in run.stages for draw in stage.draws.items())
     trained = sum(tokens(corpus, "train", count) for corpus, count in draws)
-    return trained, sum(PASSES[e.decoding] * tokens(e.corpus, e.split, e.sample) for e in run.exams)
+    return trained, sum(PASSES[e.decoding] * examined(e) for e in run.exams)
 
 
 def _estimate(trained: float, predicted: float, store: Store) -> Cost:

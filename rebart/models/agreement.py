@@ -11,14 +11,9 @@ from rebart.data.documents import arrange, permutation
 from rebart.models.decoding import Ordered
 from rebart.models.network import ReBart
 
-SHUFFLES = 4
-BEAM = 4
-
 
 @torch.no_grad()
-def agree(
-    model: ReBart, sentences: Sequence[str], shuffles: int = SHUFFLES, beam: int = BEAM
-) -> Ordered:
+def agree(model: ReBart, sentences: Sequence[str], shuffles: int, beam: int) -> Ordered:
     """The first shuffle is the input as it is. Call it inside `decoding.ready`."""
     size, device = len(sentences), model.hardware.device
     views = [list(range(size))]

@@ -60,7 +60,7 @@ def load_backbone(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
     except (OSError, ValueError, UnpicklingError, SafetensorError) as error:
         raise UserError(
             f"Cannot load the backbone {name!r} ({summarize(error)}). Check the name and the "
-            "network, or set `backbone` in the profile to a folder that holds the model."
+            "network: unless it is a folder, its first use downloads it from the Hugging Face hub."
         ) from None
 
 

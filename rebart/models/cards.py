@@ -43,6 +43,11 @@ def clues(probability: float, units: int) -> tuple[float, float]:
     return math.log(held / (1 - held)), math.log(units)
 
 
+def check_vacant(out: Path) -> None:
+    if out.is_file() or any(out.glob("*")):
+        raise UserError(f"{out} is not empty, and would be overwritten: choose another --out.")
+
+
 def write_card(folder: Path, card: Card) -> None:
     """Write it after the weights, so that a folder that has one is whole."""
     write_atomically(folder / CARD, card.model_dump_json(indent=1).encode() + b"\n")

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from rebart.data.documents import arrange
 from rebart.files import digest
-from rebart.models.agreement import BEAM, SHUFFLES, agree
+from rebart.models.agreement import agree
 from rebart.models.cards import Calibration
 from rebart.models.decoding import constrain, ready
 from rebart.models.long_documents import order_in_subsets
 from rebart.models.network import ReBart
 from rebart.models.settings import ONE_PASS, Decoding
 
+SHUFFLES = BEAM = 4
 SEARCHES = {"beam": (1, BEAM), "agreement": (SHUFFLES, 1), "best": (SHUFFLES, BEAM)}
 
 

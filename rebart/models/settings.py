@@ -13,6 +13,7 @@ from rebart.errors import UserError
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "fp32", "bf16", "int8"]
+Quality = Literal["fast", "best"]  # the decodings that users can ask for
 Decoding = Literal["fast", "beam", "agreement", "best"]  # the last is the two before it together
 ONE_PASS = 40  # the most units that are trained on, or ordered, at once
 

@@ -37,13 +37,6 @@ def stamp(notebook: Path, store: Store) -> str:
     )
 
 
-def stale_chapters(folder: Path, store: Store) -> list[str]:
-    """The chapters that are missing, left over, or made from other notebooks or records."""
-    wanted = {notebook.stem: stamp(notebook, store) for notebook in notebooks()}
-    found = {path.stem: _read(path).metadata.get("rebart_stamp") for path in folder.glob("*.ipynb")}
-    return sorted(name for name in wanted | found if wanted.get(name) != found.get(name))
-
-
 def write_chapters(folder: Path, store: Store, machine: Machine) -> None:
     """Execute every notebook into `folder`. The records must be there."""
     parameters = {

@@ -2,23 +2,21 @@
 
 from collections.abc import Mapping
 from html import escape
-from typing import Any
+from typing import Any, get_args
 
 from IPython.display import HTML
 
 from rebart.analysis.exams import Exams
 from rebart.data.documents import arrange
-from rebart.data.segmentation import Segmenter
+from rebart.data.segmentation import Layout, Segmenter
+from rebart.data.user_files import Unit
 from rebart.errors import UserError
+from rebart.models.settings import Quality
 from rebart.ordering import Ordering, checked_units
 from rebart.report.tables import NOTHING_RUN
 
 TEXT_PARAMETERS = ("text", "unit", "layout", "quality", "model")
-CHOICES = {
-    "unit": ("sentence", "paragraph"),
-    "layout": ("auto", "lines", "prose"),
-    "quality": ("fast", "best"),
-}
+CHOICES = {"unit": get_args(Unit), "layout": get_args(Layout), "quality": get_args(Quality)}
 
 
 def given_units(namespace: Mapping[str, Any]) -> list[str] | None:

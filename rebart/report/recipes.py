@@ -1,8 +1,9 @@
 """A run's settings and costs in words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from rebart.experiments.records import FineTuningRecord, Provenance, Record
+from rebart.experiments.costs import duration
+from rebart.experiments.records import FineTuningRecord, MixtureRecord, Provenance, Record
 from rebart.models.settings import Recipe
 
 
@@ -34,6 +35,21 @@ def describe_run(record: FineTuningRecord) -> dict[str, str]:
     }
 
 
+def describe_mixture(record: MixtureRecord) -> dict[str, str]:
+    trainings, last = [stage.training for stage in record.stages], record.stages[-1]
+    recipe, commit = describe_recipe(last.settings.recipe), last.training.backbone_revision
+    return {
+        "Backbone": recipe["Backbone"] + (f", at commit {commit[:7]}" if commit else ""),
+        "Trained": recipe["Trained"],
+        "Trained parameters": f"{last.training.trainable_parameters:,}, in bf16",
+        "Stages": str(len(trainings)),
+        "Documents": f"{sum(training.documents for training in trainings):,}",
+        "Source tokens": f"{sum(training.source_tokens for training in trainings):,}",
+        "Training time": duration(sum(training.seconds for training in trainings)),
+        "Hardware": describe_machines(s for training in trainings for s in training.sittings),
+    }
+
+
 def describe_settings(record: Record) -> str:
     """Those that are not the defaults. A mixture's are its first stage's."""
     fields = record.model_dump(exclude_defaults=True)
@@ -44,6 +60,12 @@ def describe_settings(record: Record) -> str:
 
 
 def describe_machines(sittings: Iterable[Provenance]) -> str:
-    form = "{device}, {instructions}, {precision}, threads: {threads}"
-    names = (form.format(**s.hardware) if s.hardware else "a processor" for s in sittings)
-    return "; ".join(dict.fromkeys(names))
+    return "; ".join(dict.fromkeys(_machine(sitting.hardware) for sitting in sittings))
+
+
+def _machine(hardware: Mapping[str, str | int]) -> str:
+    if not hardware:
+        return "a processor"
+    name = "{device}, {instructions}, {precision}, threads: {threads}".format(**hardware)
+    processes = hardware.get("processes", 1)
+    return name if processes == 1 else f"{name} in each of {processes} processes"
