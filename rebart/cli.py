@@ -145,7 +145,7 @@ def order(
         Literal["text", "jsonl"], typer.Option("--format", help="Of the output.")
     ] = "text",
     unit: UnitOption = "sentence",
-    quality: Annotated[Quality, typer.Option(help="best takes about ten times as long.")] = "fast",
+    quality: Annotated[Quality, typer.Option(help="best takes several times as long.")] = "fast",
     column: ColumnOption = None,
     input_format: KindOption = "auto",
     layout: LayoutOption = "auto",
