@@ -1,5 +1,6 @@
 """Each rule is put to a made-up world in which its claim holds, and to one in which it fails."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from rebart.analysis.probes import Probed
 from rebart.analysis.verdicts import NoEvidence, weigh
 from rebart.data.documents import permutation
 from rebart.experiments.records import AttentionMap, Layout, Prediction, ProbedStory
+from rebart.report.tables import findings_table
 
 
 def rotated(gold):
@@ -116,6 +118,14 @@ def nothing(*_):
 def test_a_rule_can_go_either_way(rule):
     verdicts = [rule(evidence).verdict for evidence in (*CASES[rule], nothing)]
     assert verdicts == ["reproduced", "not reproduced", "not tested"]
+
+
+@pytest.mark.parametrize("rule", CASES, ids=lambda rule: getattr(rule, "func", rule).__name__)
+def test_a_pmr_is_printed_in_points_as_in_the_tables(rule):
+    finding = replace(rule(nothing), evidence={"lead": Estimate(0.25, 0.125, 0.5)})
+    shown = findings_table([finding], "verdicts", "").data
+    about_pmr = "PMR" in finding.rule
+    assert ("lead 25.0 " if about_pmr else "lead 0.250 ") in shown
 
 
 def test_every_rule_has_a_case():

@@ -21,6 +21,7 @@ class Finding:
     rule: str
     verdict: Verdict
     evidence: Mapping[str, Estimate | None]
+    scale: str = "tau"  # the metric on whose scale the evidence is printed
 
 
 def above(found: Estimate, threshold: float = 0) -> Verdict:
@@ -50,6 +51,7 @@ def weigh(
     cases: Mapping[Case, str],
     measure: Callable[[Case], Estimate],
     test: Callable[[Estimate], Verdict] = above,
+    scale: str = "tau",
 ) -> Finding:
     """A claim about all of `cases`, which are given with their labels.
 
@@ -62,7 +64,7 @@ def weigh(
         except NoEvidence:
             evidence[label] = None
     verdict = all_of(test(found) if found else "not tested" for found in evidence.values())
-    return Finding(claim, rule, verdict, evidence)
+    return Finding(claim, rule, verdict, evidence, scale)
 
 
 def gap(first: Estimate, second: Estimate) -> Estimate:

@@ -90,7 +90,6 @@ def table(
 
 
 def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML:
-    """Evidence is shown on τ's scale: shares run from 0 to 1."""
     rows = [
         {
             "Claim": finding.claim,
@@ -105,7 +104,7 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
 
 def _evidence(finding: Finding) -> str:
     found = finding.evidence.items()
-    lines = [f"{label} {with_interval(each, 'tau')}" for label, each in found if each]
+    lines = [f"{label} {with_interval(each, finding.scale)}" for label, each in found if each]
     lacking = [label for label, each in found if not each]
     if lines and lacking:
         lines.append(f"no evidence: {'; '.join(lacking)}")

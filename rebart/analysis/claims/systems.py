@@ -43,6 +43,7 @@ def beats_berson(find: Find, metric: str) -> Finding:
         f"Our {label} minus BERSON's quoted one is above 0 on each corpus that is like BERSON's.",
         {corpus: CORPORA[corpus] for corpus in LIKE_BERSON},
         measure,
+        scale=metric,
     )
 
 
@@ -55,6 +56,7 @@ def movie_plots_are_hardest(find: Find) -> Finding:
         "The PMR of each other corpus, minus that of Movie Plots, is above 0.",
         {corpus: name for corpus, name in CORPORA.items() if corpus != "movie_plots"},
         lambda corpus: gap(pmr(corpus), pmr("movie_plots")),
+        scale="pmr",
     )
 
 
@@ -64,6 +66,7 @@ def markers_beat_text(find: Find) -> Finding:
         "At this budget, its lead in PMR on the same documents is above 0 on each corpus.",
         CORPORA,
         lambda corpus: _marker_lead(find, corpus, "pmr"),
+        scale="pmr",
     )
 
 
@@ -99,6 +102,7 @@ def markers_help_either_backbone(find: Find) -> Finding:
         lambda model: _lead(
             find, TABLE_4[model, "text-to-marker"], TABLE_4[model, "text-to-text"], "pmr"
         ),
+        scale="pmr",
     )
 
 
@@ -108,6 +112,7 @@ def bart_beats_t5(find: Find) -> Finding:
         "At this budget, its lead in PMR on ROCStories is above 0 in each.",
         {setup: setup for setup in ("text-to-marker", "text-to-text")},
         lambda setup: _lead(find, TABLE_4["BART", setup], TABLE_4["T5", setup], "pmr"),
+        scale="pmr",
     )
 
 

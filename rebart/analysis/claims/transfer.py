@@ -28,6 +28,7 @@ def movie_plots_beat_berson(find: Find) -> Finding:
         "Its PMR minus BERSON's quoted one is above 0 on each corpus.",
         {corpus: CORPORA[corpus] for corpus in ("neurips", "aan", "rocstories", "sind")},
         measure,
+        scale="pmr",
     )
 
 
@@ -43,6 +44,7 @@ def movie_plots_transfer_best(find: Find) -> Finding:
         "At this budget, its lead in PMR over its closest zero-shot rival is above 0 on each.",
         {corpus: CORPORA[corpus] for corpus in ("aan", "nsf")},
         measure,
+        scale="pmr",
     )
 
 
