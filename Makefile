@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, each of the many processes would compile torch and pandas anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: book test check pages chapters lock
 
