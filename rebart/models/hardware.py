@@ -76,6 +76,12 @@ def choose_hardware(
     return Hardware(chosen, precision, team, gradient_checkpointing)
 
 
+def release_freed_memory() -> None:
+    """Batches of ever new shapes leave holes in a heap that is kept, gigabytes in an hour."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))

@@ -18,6 +18,7 @@ from rebart.errors import UserError
 from rebart.files import digest
 from rebart.models.checkpoints import History, load_checkpoint, save_checkpoint
 from rebart.models.formats import Example
+from rebart.models.hardware import release_freed_memory
 from rebart.models.network import ReBart
 from rebart.models.schedule import chunks, plan_steps, puzzles_for
 from rebart.models.settings import Recipe
@@ -27,6 +28,7 @@ from rebart.progress import progress_bar, say
 CHECKPOINT_SECONDS = 120.0
 # Saving all of BART-large takes a while, so a slow save stretches the interval.
 TRAINING_PER_SAVE = 50
+STEPS_PER_RELEASE = 10
 # A CPU gains nothing from a larger batch, so one is taken in pieces, for the same gradient.
 # 4,096 tokens of long documents would take 12 GB in fp32, and 9 GB in bf16, in each process.
 CPU_BATCH_TOKENS = {torch.bfloat16: 2048, torch.float32: 1024}
@@ -74,6 +76,8 @@ def train(
                 )
             optimizer.step()
             optimizer.zero_grad()
+            if (step + 1) % STEPS_PER_RELEASE == 0:
+                release_freed_memory()
             history.add_step(examples, loss)
             history.seconds += time.monotonic() - started
             for percent, job in midway:
