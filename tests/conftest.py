@@ -34,6 +34,11 @@ rocstories = {}
 """
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: item.path.stem not in ("test_smoke", "test_book"))
+
+
 def pytest_unconfigure():
     _CACHE.cleanup()
 
