@@ -1,17 +1,16 @@
-import platform
 from pathlib import Path
 
 import pytest
 import torch
 
-from rebart.models.hardware import choose_hardware, release_freed_memory
+from rebart.models.hardware import GLIBC, choose_hardware, release_freed_memory
 
 
 def resident_megabytes():
     return int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is told to keep memory")
+@pytest.mark.skipif(not GLIBC, reason="only glibc is told to keep memory")
 def test_freed_memory_is_kept_until_it_is_released():
     choose_hardware("cpu")
     blocks = [torch.ones(16 * 2**20, dtype=torch.uint8) for _ in range(16)]

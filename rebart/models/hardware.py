@@ -16,6 +16,7 @@ MALLOC_OPTIONS = {
     -8: 1,  # M_ARENA_MAX: in every thread
     1: 0,  # M_MXFAST: let freed blocks join up
 }
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,8 @@ def choose_hardware(
 
 def release_freed_memory() -> None:
     """Batches of ever new shapes leave holes in a heap that is kept, gigabytes in an hour."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    if GLIBC:
+        GLIBC.malloc_trim(0)
 
 
 def _has_bf16(device: torch.device) -> bool:
@@ -97,6 +98,6 @@ def _gains_from_int8() -> bool:
 
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, and each step then faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
+    if GLIBC:
         for option, value in MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, value)
+            GLIBC.mallopt(option, value)

@@ -51,7 +51,7 @@ def train(
     if checkpoint.exists():
         history = load_checkpoint(checkpoint, model, optimizer)
         say(f"Resuming training after step {len(history.losses)} of {len(steps)}.")
-    team = model.hardware.team
+    team, on_cpu = model.hardware.team, model.hardware.device.type == "cpu"
     replica = team.replicate(model.train())
     done, next_save = len(history.losses), time.monotonic() + CHECKPOINT_SECONDS
     with progress_bar("training", len(steps), "step", done) as bar:
@@ -64,7 +64,7 @@ def train(
             puzzles = puzzles_for(steps[step], split, recipe)
             examples = [model.format.example(puzzle) for puzzle in puzzles]
             at_once = recipe.batch_size
-            if model.hardware.device.type == "cpu":
+            if on_cpu:
                 longest = max(len(source.tokens) for source, _ in examples)
                 at_once = max(1, min(at_once, CPU_BATCH_TOKENS[model.hardware.floats] // longest))
             loss = _find_gradients(replica, examples, at_once, team)
@@ -76,7 +76,7 @@ def train(
                 )
             optimizer.step()
             optimizer.zero_grad()
-            if (step + 1) % STEPS_PER_RELEASE == 0:
+            if on_cpu and (step + 1) % STEPS_PER_RELEASE == 0:
                 release_freed_memory()
             history.add_step(examples, loss)
             history.seconds += time.monotonic() - started
