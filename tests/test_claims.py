@@ -114,13 +114,18 @@ def nothing(*_):
     raise NoEvidence
 
 
-@pytest.mark.parametrize("rule", CASES, ids=lambda rule: getattr(rule, "func", rule).__name__)
+each_rule = pytest.mark.parametrize(
+    "rule", CASES, ids=lambda rule: getattr(rule, "func", rule).__name__
+)
+
+
+@each_rule
 def test_a_rule_can_go_either_way(rule):
     verdicts = [rule(evidence).verdict for evidence in (*CASES[rule], nothing)]
     assert verdicts == ["reproduced", "not reproduced", "not tested"]
 
 
-@pytest.mark.parametrize("rule", CASES, ids=lambda rule: getattr(rule, "func", rule).__name__)
+@each_rule
 def test_a_pmr_is_printed_in_points_as_in_the_tables(rule):
     finding = replace(rule(nothing), evidence={"lead": Estimate(0.25, 0.125, 0.5)})
     shown = findings_table([finding], "verdicts", "").data
