@@ -82,15 +82,22 @@ def test_an_int8_product_is_close_to_the_exact_one(kind, dtype):
 
 
 @x86_only
-def test_a_whole_models_gradient_points_the_same_way():
-    def gradient(precision):
-        recipe = Recipe(backbone="tiny-bart", lora_rank=4, dropout=0)
+@pytest.mark.parametrize(("backbone", "rounds_forward"), [("tiny-bart", True), ("tiny-t5", False)])
+def test_int8_keeps_a_models_gradient_and_rounds_no_forward_pass_of_t5(backbone, rounds_forward):
+    def logits_and_gradient(precision):
+        recipe = Recipe(backbone=backbone, lora_rank=4, dropout=0)
         model = ReBart(recipe, choose_hardware("cpu", precision))
         source = model.format.source(["Ada slept.", "Ada woke."])
         model([source], [model.format.target(source, [1, 0])]).backward()
-        return torch.cat([weight.grad.flatten() for weight in model.trainable().values()])
+        outputs, _ = model.decode(torch.tensor([model.format.prompt]), *model.encode([source]))
+        gradients = [weight.grad.flatten() for weight in model.trainable().values()]
+        return model.logits(outputs), torch.cat(gradients)
 
-    assert 0 < error(gradient("int8"), gradient("fp32")) < 0.2
+    logits, gradient = logits_and_gradient("int8")
+    in_bf16 = choose_hardware("cpu", "int8").floats == torch.bfloat16
+    unrounded, _ = logits_and_gradient("bf16" if in_bf16 else "fp32")
+    assert torch.equal(logits, unrounded) != rounds_forward
+    assert 0 < error(gradient, logits_and_gradient("fp32")[1]) < 0.2
 
 
 @x86_only

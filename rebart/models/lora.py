@@ -16,7 +16,7 @@ from rebart.models.products import FloatProduct, Int8Product
 
 # A feed-forward block's second layer reads sparse features that 8 bits cannot resolve. In BART it
 # would add more error than all the other layers together.
-KEPT_IN_FLOATS = (".fc2", ".wo")
+KEPT_IN_FLOATS = ".fc2"
 
 
 class AdaptedLinear(Linear):
@@ -72,9 +72,11 @@ def add_lora(backbone: Any, rank: int, int8: bool) -> None:
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=layers)
     config._register_custom_module({nn.Linear: AdaptedLinear})
     inject_adapter_in_model(config, backbone)
+    # Rounding T5's forward pass leaves its loss as it is, but turns its gradient.
+    rounds_forward = int8 and backbone.config.model_type == "bart"
     for name in layers:
         layer = backbone.get_submodule(name)
-        layer.int8_forward = int8 and not name.endswith(KEPT_IN_FLOATS)
+        layer.int8_forward = rounds_forward and not name.endswith(KEPT_IN_FLOATS)
         layer.int8_backward = int8
         # Small updates vanish in bf16, so the adapters are kept in fp32.
         layer.lora_A.float()
