@@ -1,6 +1,8 @@
-"""How far int8 turns the first gradient of each backbone, against fp32.
+"""How far rounding turns the first gradient of each backbone, against fp32.
 
 python benchmarks/gradients.py DATA > book/guide/measured/gradients.md
+
+Without bf16 and VNNI, int8 is other arithmetic: that table is measured/gradients_7_bits.md.
 """
 
 import sys
@@ -22,6 +24,12 @@ from rebart.models.schedule import chunks
 from rebart.models.settings import Precision, Recipe
 
 BATCHES, BATCH_SIZE = 3, 4
+CASES: list[tuple[str, str, Precision, bool]] = [
+    ("BART-large", "both passes", "int8", False),
+    ("T5-large", "neither pass (plain bf16)", "bf16", False),
+    ("T5-large", "the backward pass", "int8", False),
+    ("T5-large", "both passes (not offered)", "int8", True),
+]
 
 
 def gradients(
@@ -42,7 +50,8 @@ def gradients(
 
 
 def main(data: Path) -> None:
-    conditions = measured_on(choose_hardware("cpu"))
+    hardware = choose_hardware("cpu")
+    conditions = measured_on(hardware)
     profile = load_profile("cpu")
     bart = profile.recipes["rocstories"]
     t5 = profile.probes["t5"]
@@ -54,12 +63,10 @@ def main(data: Path) -> None:
     puzzles = [shuffle(d) for d in documents(split, sample_rows(len(split), BATCHES * BATCH_SIZE))]
     exact = {name: gradients(puzzles, recipe, "fp32") for name, recipe in recipes.items()}
     rows = []
-    for name, rounded, round_t5 in [
-        ("BART-large", "both passes", False),
-        ("T5-large", "the backward pass", False),
-        ("T5-large", "both passes (not offered)", True),
-    ]:
-        found = gradients(puzzles, recipes[name], "int8", round_t5)
+    for name, rounded, precision, round_t5 in CASES:
+        if precision == "bf16" and hardware.precision == "fp32":
+            continue
+        found = gradients(puzzles, recipes[name], precision, round_t5)
         cosines = torch.cosine_similarity(found, exact[name], dim=1).tolist()
         shown = ", ".join(f"{cosine:.3f}" for cosine in cosines)
         rows.append({"Backbone": name, "Rounded": rounded, "Cosine with fp32's gradient": shown})
