@@ -8,6 +8,7 @@ from rebart import UserError
 from rebart.analysis.published import published_by_corpus
 from rebart.data.toy import toy_split
 from rebart.experiments import fine_tuning
+from rebart.experiments.costs import estimated_cost
 from rebart.experiments.execution import Machine, carry_out, require
 from rebart.experiments.plan import find_run
 from rebart.experiments.profiles import load_profile
@@ -146,6 +147,14 @@ def test_a_missing_run_names_its_cost(tmp_path):
         UserError, match=r"rebart run marker-neurips .*about [\d.]+[KM] tokens, about \d+ min"
     ):
         require(find_run(store.profile, "marker-neurips"), store, Machine())
+
+
+def test_estimates_price_text_output_as_the_records_of_one_processor_do():
+    store = Store(load_profile("cpu"))
+    names = ("text-rocstories", "rerun-1")
+    text, markers = (estimated_cost(find_run(store.profile, n), store).seconds for n in names)
+    measured_text, measured_markers = (store.read(name).seconds for name in names)
+    assert text / markers == pytest.approx(measured_text / measured_markers, rel=0.25)
 
 
 @pytest.mark.parametrize(

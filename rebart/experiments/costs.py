@@ -19,6 +19,7 @@ from rebart.experiments.store import DamagedRecord, Store
 TOKENS_PER_WORD = 1.2
 FRAME_TOKENS = 4  # <s> [shuffled] ... [orig] </s>
 PREDICTING_SPEEDUP = 2.5
+TEXT_SLOWDOWN = (2, 5)  # of training and of predicting, where the decoder writes every token
 ARTICLES, ARTICLE_TOKENS = 500, 700
 PASSES = {"fast": 1, "beam": 1.5, "agreement": 4, "best": 12}
 
@@ -84,7 +85,8 @@ def estimated_cost(run: Run, store: Store) -> Cost:
         if split := _splits(evaluation.corpus, store).get(evaluation.split):
             documents = min(split.documents, evaluation.sample or split.documents)
             predicted += documents * _tokens_per_document(split)
-    return _estimate(trained, predicted, store)
+    slowdown = TEXT_SLOWDOWN if run.recipe.output == "text" else (1, 1)
+    return _estimate(trained, predicted, store, slowdown)
 
 
 def _mixture_tokens(run: Mixture, store: Store) -> tuple[float, float]:
@@ -104,9 +106,11 @@ def _mixture_tokens(run: Mixture, store: Store) -> tuple[float, float]:
     return trained, sum(PASSES[e.decoding] * examined(e) for e in run.exams)
 
 
-def _estimate(trained: float, predicted: float, store: Store) -> Cost:
-    seconds = (trained + predicted / PREDICTING_SPEEDUP) / store.profile.tokens_per_second
-    return Cost(round(trained + predicted), seconds, measured=False)
+def _estimate(
+    trained: float, predicted: float, store: Store, slowdown: tuple[int, int] = (1, 1)
+) -> Cost:
+    work = trained * slowdown[0] + predicted * slowdown[1] / PREDICTING_SPEEDUP
+    return Cost(round(trained + predicted), work / store.profile.tokens_per_second, measured=False)
 
 
 def _splits(corpus: str, store: Store) -> dict[str, SplitCensus]:
