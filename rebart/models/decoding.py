@@ -19,6 +19,7 @@ from torch import Tensor
 
 from rebart.models.alignment import align
 from rebart.models.attention import cross_attention_without_cache
+from rebart.models.drafting import write_with_drafts
 from rebart.models.formats import Source
 from rebart.models.lanes import count_lanes, in_lanes
 from rebart.models.network import ReBart
@@ -27,7 +28,6 @@ from rebart.models.network import ReBart
 ENCODED_TOKENS = {"cpu": 1024, "cuda": 32768}
 DECODED_TOKENS = {"cpu": 16384, "cuda": 131072}
 CACHED_SHARE = 4  # a text's keys and values, or T5's, take 100 kB a token in fp32
-RIVALS = 4
 T = TypeVar("T")
 
 
@@ -110,7 +110,8 @@ def _decode_batch(
     model: ReBart, sources: Sequence[Source], states: Tensor, mask: Tensor
 ) -> list[Decoded]:
     if model.format.recipe.output == "text":
-        texts = zip(sources, _generate(model, sources, states, mask), strict=True)
+        write = write_with_drafts if model.is_bart and states.is_cpu else _generate
+        texts = zip(sources, write(model, sources, states, mask), strict=True)
         aligned = (align(text, source.pieces, model.format.ends_sentence) for source, text in texts)
         return [Decoded(places, verbatim=verbatim) for places, verbatim in aligned]
     found = _constrained(model, sources, states, mask, watch_free=True)
@@ -143,7 +144,7 @@ def _constrained(
         active = step < sizes
         chosen = numbers.gather(1, place[:, None])[:, 0].where(active, model.format.end)
         if watch_free:
-            parted |= (step <= sizes) & (_likeliest(model, outputs[:, -1]) != chosen)
+            parted |= (step <= sizes) & (model.likeliest(outputs[:, -1]) != chosen)
         log_probability += best * active
         unused.scatter_(1, place[:, None], False)
         places.append(place)
@@ -152,12 +153,6 @@ def _constrained(
     columns = (torch.stack(places, dim=1), sizes, log_probability.exp(), parted)
     rows = zip(*(column.tolist() for column in columns), strict=True)
     return [Ordered(order[:size], confidence, parts) for order, size, confidence, parts in rows]
-
-
-def _likeliest(model: ReBart, outputs: Tensor) -> Tensor:
-    """The best token of the vocabulary. The closest rivals are compared in fp32."""
-    rivals = model.logits(outputs).topk(RIVALS).indices
-    return rivals.gather(1, model.logits_of(rivals, outputs).argmax(dim=1, keepdim=True))[:, 0]
 
 
 def _generate(
@@ -172,7 +167,7 @@ def _generate(
         tokens = torch.tensor(given, device=states.device)
         outputs, cache = model.decode(tokens, states, mask, cache)
         going_on = []
-        for i, token in enumerate(_likeliest(model, outputs[:, -1]).tolist()):
+        for i, token in enumerate(model.likeliest(outputs[:, -1]).tolist()):
             if token != form.end:
                 written[rows[i]].append(token)
                 if len(written[rows[i]]) < limits[rows[i]]:

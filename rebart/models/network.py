@@ -20,6 +20,7 @@ from rebart.models.settings import Recipe
 
 IGNORED = -100
 MARKER_DEVIATION = 0.02
+RIVALS = 4
 
 
 class ReBart(nn.Module):
@@ -94,6 +95,11 @@ class ReBart(nn.Module):
         weight, bias = self._head()
         logits = (weight[tokens].float() @ outputs.float()[..., None])[..., 0]
         return logits if bias is None else logits + bias[tokens]
+
+    def likeliest(self, outputs: Tensor) -> Tensor:
+        """The best token of the vocabulary. The closest rivals are compared in fp32."""
+        rivals = self.logits(outputs).topk(RIVALS).indices
+        return rivals.gather(1, self.logits_of(rivals, outputs).argmax(dim=1, keepdim=True))[:, 0]
 
     def _head(self) -> tuple[Tensor, Tensor | None]:
         bias = getattr(self.backbone, "final_logits_bias", None)
