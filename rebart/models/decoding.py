@@ -27,7 +27,7 @@ from rebart.models.network import ReBart
 # A CPU encodes fastest what fits its cache, and decodes fastest with many documents at once.
 ENCODED_TOKENS = {"cpu": 1024, "cuda": 32768}
 DECODED_TOKENS = {"cpu": 16384, "cuda": 131072}
-CACHED_SHARE = 4  # a text's keys and values, or T5's, take 100 kB a token in fp32
+CACHED_SHARE = 4  # a text's keys and values, or T5's, take 100 to 200 kB a token in fp32
 T = TypeVar("T")
 
 
@@ -110,14 +110,14 @@ def _decode_batch(
     model: ReBart, sources: Sequence[Source], states: Tensor, mask: Tensor
 ) -> list[Decoded]:
     if model.format.recipe.output == "text":
-        write = write_with_drafts if model.is_bart and states.is_cpu else _generate
+        write = write_with_drafts if model.is_bart and states.is_cpu else write_stepwise
         texts = zip(sources, write(model, sources, states, mask), strict=True)
         aligned = (align(text, source.pieces, model.format.ends_sentence) for source, text in texts)
         return [Decoded(places, verbatim=verbatim) for places, verbatim in aligned]
     found = _constrained(model, sources, states, mask, watch_free=True)
     free = [ordered.order for ordered in found]
     parted = [row for row, ordered in enumerate(found) if ordered.parted]
-    again = _generate(model, [sources[row] for row in parted], states[parted], mask[parted])
+    again = write_stepwise(model, [sources[row] for row in parted], states[parted], mask[parted])
     for row, written in zip(parted, again, strict=True):
         free[row] = sources[row].places(written)
     return [Decoded(f, o.order, o.confidence) for f, o in zip(free, found, strict=True)]
@@ -155,7 +155,7 @@ def _constrained(
     return [Ordered(order[:size], confidence, parts) for order, size, confidence, parts in rows]
 
 
-def _generate(
+def write_stepwise(
     model: ReBart, sources: Sequence[Source], states: Tensor, mask: Tensor
 ) -> list[list[int]]:
     """The tokens before each end token. A document leaves the batch as soon as it is done."""

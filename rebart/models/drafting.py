@@ -2,7 +2,7 @@
 
 A text-to-text model mostly copies its input. So the rest of the sentence that it seems to be
 copying is given to it as a draft, and kept as far as it would have written just that. A draft can
-save time or waste it, but does not change the text.
+save time or waste it, but changes the text only as another batch would: through rounding.
 """
 
 from collections.abc import Sequence
