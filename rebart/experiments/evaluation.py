@@ -25,7 +25,7 @@ from rebart.models.schedule import chunks
 from rebart.models.team import Team
 from rebart.progress import progress_bar, say
 
-PART_DOCUMENTS = 512
+PART_DOCUMENTS = 256  # enough to fill batches, and two processes can share a sample of 500
 # Predicts the documents in some rows, and says how many source tokens they have.
 Predict = Callable[[Sequence[int]], tuple[list[Prediction], int]]
 
