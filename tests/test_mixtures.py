@@ -3,6 +3,7 @@ import math
 import shutil
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -150,6 +151,47 @@ def test_lost_weights_are_named_and_the_record_stays(whole, tmp_path):
     with pytest.raises(rebart.UserError, match=r"no longer in .* --redo"):
         released(own)
     assert own.read("released") == released(whole)
+
+
+def with_branch(folder, branch='{ of = "released", after = 1 }', stages=SECOND):
+    path = Path(store_of(folder).profile.source)
+    own = f"[mixtures.twig]\nbranch = {branch}\nstages = [{stages}]\nexams = [{LAST}]\n"
+    path.write_text(path.read_text() + own)
+    return Store(load_profile(str(path)), folder / "results")
+
+
+@pytest.mark.parametrize(("lost", "trainings"), [(None, 1), (".cache", 2), ("quick", 2)])
+def test_a_branch_ends_where_its_trunk_would_and_counts_only_its_own_work(
+    whole, tmp_path, monkeypatch, lost, trainings
+):
+    shutil.copytree(whole.root, tmp_path / "results")
+    if lost:
+        shutil.rmtree(tmp_path / "results" / lost)
+    trained, train = [], staging.train_and_report
+    monkeypatch.setattr(staging, "train_and_report", lambda *a: trained.append(1) or train(*a))
+    own = with_branch(tmp_path)
+    twig, trunk = require(own.profile.mixtures["twig"], own, CPU), released(whole)
+    assert len(trained) == trainings
+    assert [s.weights for s in twig.stages] == [s.weights for s in trunk.stages]
+    assert twig.checksums.items() < trunk.checksums.items()
+    work = [*(s.training for s in twig.stages[-trainings:]), *twig.exams.values()]
+    assert twig.seconds == sum(part.seconds for part in work)
+
+
+@pytest.mark.parametrize(
+    ("branch", "stages"),
+    [
+        ('{ of = "other", after = 1 }', SECOND),
+        ('{ of = "twig", after = 1 }', SECOND),
+        ('{ of = "released", after = 3 }', SECOND),
+        ('{ of = "released", after = 0 }', SECOND),
+        ('{ of = "released", after = 1 }', ""),
+        ('"released"', SECOND),
+    ],
+)
+def test_a_branch_from_nowhere_or_to_nowhere_is_refused(tmp_path, branch, stages):
+    with pytest.raises(rebart.UserError, match="not valid"):
+        with_branch(tmp_path, branch, stages)
 
 
 def test_an_exported_model_orders_as_the_record_says(whole, cli, tmp_path):

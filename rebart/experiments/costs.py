@@ -101,7 +101,8 @@ def _mixture_tokens(run: Mixture, store: Store) -> tuple[float, float]:
     def examined(exam: Exam) -> float:
         return min(tokens(exam.corpus, exam.split, count) for count in (exam.sample, None))
 
-    draws = (draw for stage in run.stages for draw in stage.draws.items())
+    own = run.stages[run.branch.after if run.branch else 0 :]
+    draws = (draw for stage in own for draw in stage.draws.items())
     trained = sum(tokens(corpus, "train", count) for corpus, count in draws)
     return trained, sum(PASSES[e.decoding] * examined(e) for e in run.exams)
 

@@ -205,6 +205,7 @@ class MixtureRecord(_Record):
     stages: list[StageReport]
     exams: dict[str, ExamReport]
     showcase: Showcase | None = None
+    inherited: int = 0  # so many first stages are the work of the mixture that it branches from
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -213,7 +214,8 @@ class MixtureRecord(_Record):
 
     @property
     def work(self) -> list[TrainingReport | ExamReport]:
-        return [*(stage.training for stage in self.stages), *self.exams.values()]
+        trainings = (stage.training for stage in self.stages[self.inherited :])
+        return [*trainings, *self.exams.values()]
 
     @property
     def seconds(self) -> float:

@@ -106,6 +106,15 @@ class Exam:
 
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
+class Branch:
+    """Where a mixture leaves another, whose first stages are its own first stages."""
+
+    of: str
+    after: PositiveInt
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
 class Mixture:
     """Train one model on many corpora, in stages that each go on from the last."""
 
@@ -115,6 +124,7 @@ class Mixture:
     exams: tuple[Exam, ...]
     showcase: PositiveInt | None = None  # articles of each category whose fragments are projected
     corpus: Literal["mixture"] = "mixture"
+    branch: Branch | None = None
 
     @property
     def corpora(self) -> set[str]:

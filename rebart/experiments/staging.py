@@ -43,18 +43,23 @@ def train_mixture(
     splits = {exam: exam_documents(exam, corpora) for exam in run.exams}  # any fault comes first
     bench = _Bench(run.name, store, hardware, provenance(hardware.describe(), "scikit-learn"))
     kept, taken = (earlier.stages, earlier.exams) if earlier else ([], {})
+    borrowed = _trunk_stages(run, store)
     stages: list[StageReport] = []
-    exams, files = {}, dict[str, bytes]()
+    exams, files, inherited = {}, dict[str, bytes](), 0
 
     def take_over(*names: str) -> None:
         files.update({name: (store.locate(run.name) / name).read_bytes() for name in names})
 
     for number, stage in enumerate(run.stages, start=1):
         mixed = mix(stage, run.stages[: number - 1], corpora)
-        same = [(r.settings, r.training.fingerprint) for r in kept[number - 1 : number]]
-        if same == [(stage, fingerprint(mixed))] and stages == kept[: number - 1]:
-            stages.append(kept[number - 1])
+        if earlier and (report := _next_stage(kept, stages, stage, mixed)):
+            stages.append(report)
+            inherited = min(number, earlier.inherited)
             say(f"{run.name}: stage {number} is in the earlier record.")
+        elif report := _next_stage(borrowed, stages, stage, mixed):
+            stages.append(report)
+            inherited += 1
+            say(f"{run.name}: stage {number} is in the record that it branches from.")
         else:
             stages.append(bench.train(stage, mixed, stages[-1] if stages else None))
         model, unchanged = bench.loader(stages[-1]), stages == kept[:number]
@@ -86,8 +91,29 @@ def train_mixture(
         stages=stages,
         exams=exams,
         showcase=showcase,
+        inherited=inherited,
     )
     return record, files
+
+
+def _trunk_stages(run: Mixture, store: Store) -> list[StageReport]:
+    """Those that a branch can take over. Without their last weights, it has to train them."""
+    trunk = run.branch and store.read(run.branch.of)
+    if not (run.branch and isinstance(trunk, MixtureRecord) and trunk.method == METHOD_VERSION):
+        return []
+    shared = trunk.stages[: run.branch.after]
+    return shared if store.find_weights(run.name, shared[-1].weights) else []
+
+
+def _next_stage(
+    recorded: list[StageReport], done: list[StageReport], stage: Stage, mixed: Dataset
+) -> StageReport | None:
+    """The report of `stage`, if a record has trained it from the same start on the same text."""
+    if len(recorded) <= len(done) or recorded[: len(done)] != done:
+        return None
+    report = recorded[len(done)]
+    same = (report.settings, report.training.fingerprint) == (stage, fingerprint(mixed))
+    return report if same else None
 
 
 @dataclass(frozen=True)

@@ -105,11 +105,18 @@ class Store:
         except (OSError, EOFError, ValueError, zlib.error) as error:
             raise self._damaged(name, path, summarize(error)) from None
 
-    def weights(self, name: str, checksum: str) -> Path:
+    def find_weights(self, name: str, checksum: str) -> Path | None:
         """The weights that a mixture's stage left: in the cache, or else the released ones."""
-        for path in [*(self.cache / name).glob(f"*/{WEIGHTS}"), RELEASED_MODEL / WEIGHTS]:
+        names = dict.fromkeys([name, *self.profile.mixtures])  # a branch starts from another's
+        cached = (path for each in names for path in (self.cache / each).glob(f"*/{WEIGHTS}"))
+        for path in [*cached, RELEASED_MODEL / WEIGHTS]:
             if path.is_file() and digest(path.read_bytes()) == checksum:
                 return path
+        return None
+
+    def weights(self, name: str, checksum: str) -> Path:
+        if path := self.find_weights(name, checksum):
+            return path
         raise UserError(
             f"The weights of {name} are no longer in {self.cache}: train them again with "
             f"`{self.command(name)} --redo`."

@@ -50,10 +50,17 @@ def describe_mixture(record: MixtureRecord) -> dict[str, str]:
     }
 
 
+def describe_change(before: Recipe, after: Recipe) -> str:
+    """The settings that differ, but for the seed, which is new in each stage."""
+    changed = {k: v for k, v in vars(after).items() if v != getattr(before, k) and k != "seed"}
+    return ", ".join(f"{name} = {value}" for name, value in changed.items()) or "none"
+
+
 def describe_settings(record: Record) -> str:
-    """Those that are not the defaults. A mixture's are its first stage's."""
+    """Those that are not the defaults. A mixture's are those of the first stage that it trained."""
     fields = record.model_dump(exclude_defaults=True)
-    fields = fields["stages"][0]["settings"] if "stages" in fields else fields
+    if isinstance(record, MixtureRecord):
+        fields = fields["stages"][record.inherited]["settings"]
     settings = fields.get("recipe") or fields.get("settings") or {}
     settings.pop("revision", None)
     return ", ".join(f"{name} = {value}" for name, value in settings.items())

@@ -147,8 +147,11 @@ class Study:
         return Probed(stories, self.store.lines(run, LAYOUTS_FILE, Layout))
 
     def released(self) -> Exams:
+        return self.mixture("released")
+
+    def mixture(self, name: str) -> Exams:
         """The exams of the mixture of that name: none, if the profile lacks it."""
-        run = self.profile.mixtures.get("released")
+        run = self.profile.mixtures.get(name)
         record = self._require(run) if run else None
         assert record is None or isinstance(record, MixtureRecord)
         return Exams(record, self.store)

@@ -17,7 +17,7 @@ from pydantic import ConfigDict, NonNegativeInt, PositiveInt, TypeAdapter, with_
 
 from rebart.data.names import CATEGORIES, CORPORA, check_corpus
 from rebart.errors import UserError, summarize
-from rebart.experiments.runs import Mixture
+from rebart.experiments.runs import Branch, Mixture
 from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
@@ -86,10 +86,10 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
         _check_name(name)
     variants = dict(table.pop("variants", {}))
     variants = {name: _variant(name, dict(own), recipes) for name, own in variants.items()}
-    mixtures = {
-        name: _mixture(name, dict(own), shared) | {"toy": table.get("toy", False)}
-        for name, own in dict(table.get("mixtures", {})).items()
-    }
+    mixtures: dict[str, Any] = {}
+    for name, own in dict(table.get("mixtures", {})).items():
+        mixtures[name] = _mixture(name, dict(own), shared, mixtures)
+        mixtures[name]["toy"] = table.get("toy", False)
     return table | {"recipes": recipes, "variants": variants, "mixtures": mixtures}
 
 
@@ -107,10 +107,15 @@ def _variant(name: str, own: dict[str, Any], recipes: dict[str, Any]) -> dict[st
     return {"corpus": corpus, "test_sample": test_sample, "recipe": _changed(recipes[corpus], own)}
 
 
-def _mixture(name: str, own: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
+def _mixture(
+    name: str, own: dict[str, Any], shared: dict[str, Any], earlier: dict[str, Any]
+) -> dict[str, Any]:
     _check_name(name)
-    recipe, stages = _changed(shared, dict(own.pop("recipe", {}))), []
-    for number, stage in enumerate(map(dict, own.get("stages", []))):
+    stages = _trunk_stages(name, own, earlier) if "branch" in own else []
+    if stages:
+        shared = stages[-1]["recipe"] | {"seed": stages[0]["recipe"]["seed"]}
+    recipe = _changed(shared, dict(own.pop("recipe", {})))
+    for number, stage in enumerate(map(dict, own.get("stages", [])), start=len(stages)):
         # A stage is one pass over its draws, shuffled in its own way.
         one_pass = {"documents": None, "epochs": 1, "seed": recipe.get("seed", 0) + number}
         stages.append(stage | {"recipe": recipe | one_pass | stage.get("recipe", {})})
@@ -120,6 +125,17 @@ def _mixture(name: str, own: dict[str, Any], shared: dict[str, Any]) -> dict[str
         for choice in product(*(v if isinstance(v, list) else [v] for v in entry.values()))
     ]
     return own | {"name": name, "stages": stages, "exams": exams}
+
+
+def _trunk_stages(name: str, own: dict[str, Any], earlier: dict[str, Any]) -> list[Any]:
+    branch = TypeAdapter(Branch).validate_python(own["branch"])
+    stages: list[Any] = earlier.get(branch.of, {}).get("stages", [])
+    if branch.after > len(stages) or not own.get("stages"):
+        raise ValueError(
+            f"the mixture {name!r} needs `stages` of its own, and a mixture {branch.of!r} "
+            f"above it that has a stage {branch.after}"
+        )
+    return stages[: branch.after]
 
 
 def _check_mixture(mixture: Mixture, profile: Profile) -> None:
