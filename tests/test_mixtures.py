@@ -31,6 +31,7 @@ from rebart.experiments.records import Prediction
 from rebart.experiments.runs import Exam
 from rebart.experiments.store import Store
 from rebart.models.settings import Recipe, Stage
+from rebart.report.recipes import describe_settings
 
 FIRST = "{ draws = { rocstories = 600, wikipedia_film = 20 } }"
 SECOND = "{ draws = { sind = 30 }, recipe = { learning_rate = 1e-4 } }"
@@ -176,6 +177,18 @@ def test_a_branch_ends_where_its_trunk_would_and_counts_only_its_own_work(
     assert twig.checksums.items() < trunk.checksums.items()
     work = [*(s.training for s in twig.stages[-trainings:]), *twig.exams.values()]
     assert twig.seconds == sum(part.seconds for part in work)
+
+
+@pytest.mark.parametrize("stages", [[FIRST], [FIRST, SECOND]], ids=["cut back", "whole"])
+def test_a_branch_that_is_rewritten_as_a_plain_mixture_owns_all_its_stages(whole, tmp_path, stages):
+    shutil.copytree(whole.root, tmp_path / "results")
+    own = with_branch(tmp_path)
+    twig = own.profile.mixtures["twig"]
+    assert require(twig, own, CPU).inherited == 1
+    plain = store_of(tmp_path, stages, [WATCHED]).profile.mixtures["released"]
+    record = require(replace(plain, name="twig"), own, CPU)
+    assert record.inherited == 0
+    assert "lora_rank = 4" in describe_settings(record)
 
 
 @pytest.mark.parametrize(

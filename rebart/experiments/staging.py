@@ -43,7 +43,7 @@ def train_mixture(
     splits = {exam: exam_documents(exam, corpora) for exam in run.exams}  # any fault comes first
     bench = _Bench(run.name, store, hardware, provenance(hardware.describe(), "scikit-learn"))
     kept, taken = (earlier.stages, earlier.exams) if earlier else ([], {})
-    borrowed = _trunk_stages(run, store)
+    borrowed = _trunk_reports(run, store)
     stages: list[StageReport] = []
     exams, files, inherited = {}, dict[str, bytes](), 0
 
@@ -54,7 +54,7 @@ def train_mixture(
         mixed = mix(stage, run.stages[: number - 1], corpora)
         if earlier and (report := _next_stage(kept, stages, stage, mixed)):
             stages.append(report)
-            inherited = min(number, earlier.inherited)
+            inherited = min(number, earlier.inherited, run.branch.after if run.branch else 0)
             say(f"{run.name}: stage {number} is in the earlier record.")
         elif report := _next_stage(borrowed, stages, stage, mixed):
             stages.append(report)
@@ -96,7 +96,7 @@ def train_mixture(
     return record, files
 
 
-def _trunk_stages(run: Mixture, store: Store) -> list[StageReport]:
+def _trunk_reports(run: Mixture, store: Store) -> list[StageReport]:
     """Those that a branch can take over. Without their last weights, it has to train them."""
     trunk = run.branch and store.read(run.branch.of)
     if not (run.branch and isinstance(trunk, MixtureRecord) and trunk.method == METHOD_VERSION):
