@@ -66,3 +66,15 @@ def test_decoding_is_greedy(backbone, settings, tmp_path, monkeypatch):
     if recipe.output == "numbers":
         alone = [(o.order, pytest.approx(o.confidence)) for o in constrain(model, sources)]
         assert [(decoded.constrained, decoded.confidence) for decoded in results] == alone
+
+
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+def test_the_fused_attention_that_a_gpu_uses_gives_the_same_loss_and_decoding(backbone):
+    model = ReBart(replace(SHORT, backbone=backbone), choose_hardware("cpu", "fp32")).eval()
+    sources, targets = zip(*map(model.format.example, PUZZLES[:12]), strict=True)
+    loss, decoded = model(sources, targets).item(), decode(model, sources)
+    model.backbone.set_attn_implementation("sdpa")
+    assert model.backbone.get_decoder().config._attn_implementation == "sdpa"
+    assert model(sources, targets).item() == pytest.approx(loss, rel=1e-4)
+    close = [replace(d, confidence=pytest.approx(d.confidence, rel=1e-3)) for d in decoded]
+    assert decode(model, sources) == close
