@@ -1,9 +1,14 @@
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
+from test_training import CORPUS, SHORT
 
+from rebart.models import training
 from rebart.models.hardware import GLIBC, choose_hardware, release_freed_memory
+from rebart.models.network import ReBart
 
 
 def resident_megabytes():
@@ -19,3 +24,16 @@ def test_freed_memory_is_kept_until_it_is_released():
     assert resident_megabytes() > full - 32
     release_freed_memory()
     assert resident_megabytes() < full - 96
+
+
+@pytest.mark.parametrize(("available", "releases"), [(20, 2), (4, 20)])
+def test_training_releases_it_at_every_step_once_the_machine_is_short(
+    tmp_path, monkeypatch, available, releases
+):
+    calls, memory = [], SimpleNamespace(total=24 * 2**30, available=available * 2**30)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+    monkeypatch.setattr(training, "release_freed_memory", lambda: calls.append(1))
+    recipe = replace(SHORT, documents=20, batch_size=1)
+    model = ReBart(recipe, choose_hardware("cpu"))
+    training.train(model, CORPUS["train"], recipe, tmp_path / "checkpoint")
+    assert len(calls) == releases

@@ -4,6 +4,7 @@ import ctypes
 import platform
 from dataclasses import dataclass
 
+import psutil
 import torch
 
 from rebart.errors import UserError
@@ -16,6 +17,7 @@ MALLOC_OPTIONS = {
     -8: 1,  # M_ARENA_MAX: in every thread
     1: 0,  # M_MXFAST: let freed blocks join up
 }
+SCARCE_SHARE = 1 / 3  # of the memory: one step on long documents can take gigabytes more
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -81,6 +83,12 @@ def release_freed_memory() -> None:
     """Batches of ever new shapes leave holes in a heap that is kept, gigabytes in an hour."""
     if GLIBC:
         GLIBC.malloc_trim(0)
+
+
+def memory_is_scarce() -> bool:
+    """On the whole machine, since other processes of a run fill it too."""
+    memory = psutil.virtual_memory()
+    return bool(memory.available < SCARCE_SHARE * memory.total)
 
 
 def _has_bf16(device: torch.device) -> bool:

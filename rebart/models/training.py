@@ -18,7 +18,7 @@ from rebart.errors import UserError
 from rebart.files import digest
 from rebart.models.checkpoints import History, load_checkpoint, save_checkpoint
 from rebart.models.formats import Example
-from rebart.models.hardware import release_freed_memory
+from rebart.models.hardware import memory_is_scarce, release_freed_memory
 from rebart.models.network import ReBart
 from rebart.models.schedule import chunks, plan_steps, puzzles_for
 from rebart.models.settings import Recipe
@@ -76,7 +76,7 @@ def train(
                 )
             optimizer.step()
             optimizer.zero_grad()
-            if on_cpu and (step + 1) % STEPS_PER_RELEASE == 0:
+            if on_cpu and ((step + 1) % STEPS_PER_RELEASE == 0 or memory_is_scarce()):
                 release_freed_memory()
             history.add_step(examples, loss)
             history.seconds += time.monotonic() - started
