@@ -11,7 +11,8 @@ def markdown_table(rows: list[dict[str, str]]) -> str:
 
 def measured_on(hardware: Hardware, *libraries: str) -> str:
     found = provenance(hardware.describe())
-    commit, dirty, _ = (found.commit or "unknown").partition("-dirty")
+    commit, dirty, _ = (found.commit or "").partition("-dirty")
+    code = f" at commit `{commit[:7]}{dirty}`" if commit else ""
     used = [*(f"{name} {found.versions[name]}" for name in ("torch", "transformers")), *libraries]
     machine = "{device} ({instructions}, threads: {threads})".format(**found.hardware)
-    return f"Measured on {machine} at commit `{commit[:7]}{dirty}`, with {', '.join(used)}."
+    return f"Measured on {machine}{code}, with {', '.join(used)}."
