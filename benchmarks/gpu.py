@@ -56,13 +56,16 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
     return time.perf_counter() - started, torch.cuda.max_memory_allocated() / 1e9
 
 
-def measure(recipe: Recipe, corpus: str, hardware: Hardware, scratch: Path) -> dict[str, str]:
+def measure(recipe: Recipe, corpus: str, hardware: Hardware) -> dict[str, str]:
     sentences, length, count = SHAPES[corpus]
     seen = STEPS * recipe.batch_size * recipe.accumulation
     model, split = ReBart(recipe, hardware), as_split(random_documents(seen, sentences, length))
-    training, training_peak = timed(
-        lambda: train(model, split, replace(recipe, documents=seen), scratch / "checkpoint")
-    )
+
+    def train_afresh() -> None:
+        with tempfile.TemporaryDirectory() as scratch:  # or it could resume from an earlier pass
+            train(model, split, replace(recipe, documents=seen), Path(scratch) / "checkpoint")
+
+    training, training_peak = timed(train_afresh)
     model.finish()
     sources = [model.format.source(d.sentences) for d in random_documents(count, sentences, length)]
     ordering, ordering_peak = timed(lambda: constrain(model, sources))
@@ -84,7 +87,7 @@ def main(scratch: Path) -> None:
         for corpus in SHAPES:
             recipe = load_profile(profile).recipes[corpus]
             recipe = replace(recipe, backbone=str(scratch), revision=None)
-            rows.append({"Recipe": f"`{profile}`"} | measure(recipe, corpus, hardware, scratch))
+            rows.append({"Recipe": f"`{profile}`"} | measure(recipe, corpus, hardware))
     print(markdown_table(rows))
     print(measured_on(hardware))
 
