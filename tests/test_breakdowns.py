@@ -7,7 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import linregress
 
-from rebart.analysis.breakdowns import by_document, by_sentence, curve, slope, swaps, tenths
+from rebart.analysis.breakdowns import (
+    by_document,
+    by_sentence,
+    curve,
+    learning_curve,
+    slope,
+    swaps,
+    tenths,
+)
 from rebart.analysis.comparisons import in_common, lead
 from rebart.analysis.probes import purity
 from rebart.experiments.records import Prediction
@@ -39,6 +47,16 @@ def test_a_worked_example():
     assert list(sentences["acc"]) == [1, 0, 0, 1]
     assert list(sentences["displacement"]) == [0.5, 0.25, 0.25, 0]
     assert list(tenths(sentences["position"])) == [0, 0.3, 0.5, 0.8]
+
+
+def test_a_learning_curve_keeps_to_the_documents_of_every_check():
+    right, wrong = [0, 1], [1, 0]
+    early = [predicted(right, wrong, "a"), predicted(right, right, "b")]
+    late = [
+        predicted(right, guess, n) for n, guess in zip("cba", (wrong, right, right), strict=True)
+    ]
+    found = learning_curve({10: early, 100: late}, "pmr")
+    assert found[["x", "value", "documents"]].values.tolist() == [[10, 0.5, 2], [100, 1, 2]]
 
 
 def test_a_slope_is_scipys_and_can_hold_a_confounder_fixed():

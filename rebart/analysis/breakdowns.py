@@ -3,11 +3,12 @@
 All of it is on free decoding, repaired. Intervals resample whole documents, never sentences.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from rebart.analysis.comparisons import in_common
 from rebart.analysis.intervals import Estimate, ratio
 from rebart.analysis.metrics import Order, judge, repair
 from rebart.analysis.verdicts import NoEvidence
@@ -80,6 +81,14 @@ def curve(frame: pd.DataFrame, bins: pd.Series, column: str) -> pd.DataFrame:
     return pd.DataFrame(
         {"x": x, **vars(mean(rows, column)), "documents": rows["document"].nunique()}
         for x, rows in frame.groupby(bins)
+    )
+
+
+def learning_curve(checks: Mapping[int, Sequence[Prediction]], column: str) -> pd.DataFrame:
+    """A `curve` over the percent of a training, on the documents that every check has."""
+    return pd.DataFrame(
+        {"x": percent, **vars(mean(by_document(found), column)), "documents": len(found)}
+        for percent, found in zip(checks, in_common(*checks.values()), strict=True)
     )
 
 

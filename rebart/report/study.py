@@ -124,6 +124,14 @@ class Study:
         except NoEvidence:
             return []
 
+    def validations(self, name: str) -> dict[int, list[Prediction]]:
+        """A run's validation predictions, by the percent of its training that was done."""
+        return {
+            report.settings.percent: self.find(name, key)
+            for key, report in self.record(name).evaluations.items()
+            if report.settings.split == "validation"
+        }
+
     def tested(self) -> dict[str, list[Prediction]]:
         """Each text-to-marker run's predictions of its own test split, by the corpus's title."""
         return {CORPORA[c]: self.find(f"marker-{c}", c) for c in self.trained_corpora}
