@@ -23,6 +23,7 @@ from rebart.analysis.calibration import (
 from rebart.data.corpora import as_split, documents
 from rebart.data.documents import Document, shuffle
 from rebart.data.toy import toy_split
+from rebart.experiments import exams as examining
 from rebart.experiments import staging, store
 from rebart.experiments.execution import Machine, require
 from rebart.experiments.mixing import exam_documents, mix, split_of
@@ -152,6 +153,25 @@ def test_lost_weights_are_named_and_the_record_stays(whole, tmp_path):
     with pytest.raises(rebart.UserError, match=r"no longer in .* --redo"):
         released(own)
     assert own.read("released") == released(whole)
+
+
+@pytest.mark.parametrize("slow", ["beam", "agreement", "best"])
+def test_a_stopped_search_loses_only_a_few_documents(whole, tmp_path, monkeypatch, slow):
+    shutil.copytree(whole.root, tmp_path / "results")
+    own = store_of(tmp_path, exams=[f'{{ corpus = "sind", decoding = "{slow}", sample = 12 }}'])
+    predict, asked = examining._predict, []
+
+    def stop_once(search, split, rows):
+        asked.append(len(rows))
+        if len(asked) == 2:
+            raise KeyboardInterrupt
+        return predict(search, split, rows)
+
+    monkeypatch.setattr(examining, "_predict", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        released(own)
+    [report] = released(own).exams.values()
+    assert (asked, report.documents) == ([8, 4, 4], 12)
 
 
 def with_branch(folder, branch='{ of = "released", after = 1 }', stages=SECOND):

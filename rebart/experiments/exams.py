@@ -27,9 +27,11 @@ from rebart.files import digest
 from rebart.models.network import ReBart
 from rebart.models.orders import Search
 from rebart.models.representations import sentence_vectors
+from rebart.models.settings import ONE_PASS
 from rebart.models.team import Team
 
-PART_DOCUMENTS = 64  # few, as `best` is slow, and so that processes can share a small sample
+PART_DOCUMENTS = 64  # few, so that processes can share a small sample
+SLOW_PART_DOCUMENTS = 8  # where each is ordered by itself, and a larger part would gain nothing
 SHOWN_FRAGMENTS = 5
 
 
@@ -44,7 +46,9 @@ def examine(
     def prepare() -> Predict:
         return partial(_predict, Search(get_model(), exam.decoding), split)
 
-    report, content = predict_in_parts(exam, split, PART_DOCUMENTS, prepare, cache, sitting, team)
+    batched = exam.decoding == "fast" and (exam.units or 0) <= ONE_PASS
+    size = PART_DOCUMENTS if batched else SLOW_PART_DOCUMENTS
+    report, content = predict_in_parts(exam, split, size, prepare, cache, sitting, team)
     return ExamReport(settings=exam, **dict(report)), content
 
 
