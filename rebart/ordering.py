@@ -39,7 +39,7 @@ class Orderer:
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)
 
     def order(self, sentences: Sequence[str], quality: Quality = "fast") -> Ordering:
-        """Order one document. If it is too long to be seen whole, there is a warning."""
+        """Order one document. If the model did not see it whole, there is a warning."""
         [ordering] = self.order_many([sentences], quality)
         if ordering.note:
             warnings.warn(f"The document {ordering.note}.", stacklevel=2)
@@ -104,7 +104,7 @@ def _note(units: int, shortened: bool) -> str | None:
     if units > ONE_PASS:
         return f"has over {ONE_PASS} units, and was ordered from overlapping subsets"
     if units > 1 and shortened:
-        return "is long, so the model saw only a part of its longest units"
+        return "has one or more long units, of which the model saw only a part"
     return None
 
 

@@ -47,7 +47,7 @@ def order_file(
                     _write((gap if number else "") + gap.join(ordering.sentences))
                 bar.update()
         if notes > NOTES_SHOWN:
-            say(f"{notes - NOTES_SHOWN:,} more documents were too long to be seen whole.")
+            say(f"{notes - NOTES_SHOWN:,} more documents were not seen whole.")
 
 
 def _as_json(entry: Entry, ordering: Ordering) -> str:
