@@ -17,6 +17,7 @@ CATEGORIES = {
     "wikipedia_cities": "Cities",
     "wikipedia_any": "Any",
 }
+TITLES = CORPORA | {name: f"Wikipedia, {title.lower()}" for name, title in CATEGORIES.items()}
 SPLITS = ("train", "validation", "test")
 
 

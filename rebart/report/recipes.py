@@ -42,6 +42,7 @@ def describe_mixture(record: MixtureRecord) -> dict[str, str]:
         "Backbone": recipe["Backbone"] + (f", at commit {commit[:7]}" if commit else ""),
         "Trained": recipe["Trained"],
         "Trained parameters": f"{last.training.trainable_parameters:,}, in bf16",
+        "Longest unit that it reads whole": recipe["Longest sentence"],
         "Stages": str(len(trainings)),
         "Documents": f"{sum(training.documents for training in trainings):,}",
         "Source tokens": f"{sum(training.source_tokens for training in trainings):,}",
