@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 FEWEST_DOCUMENTS = 10
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 500
 DEFAULT_EPOCHS, DEFAULT_DOCUMENTS = 3, 10_000  # whichever is less
+RELEASED_RATE = 2e-4  # as in the trials that went on from it; its own is only its last stage's
 UNFINISHED = ".unfinished"
 
 
@@ -112,6 +113,8 @@ def _excerpts(documents: list[Document]) -> Iterator[Document]:
 
 def _recipe(wishes: Wishes, size: int) -> Recipe:
     recipe = read_card(wishes.model).recipe if wishes.model else _fresh(str(wishes.backbone))
+    if wishes.model == RELEASED_MODEL:
+        recipe = replace(recipe, learning_rate=RELEASED_RATE, marker_learning_rate=None)
     return replace(
         recipe,
         documents=wishes.documents or min(DEFAULT_EPOCHS * size, DEFAULT_DOCUMENTS),

@@ -17,6 +17,7 @@ from rebart.data.toy import toy_split
 from rebart.data.user_files import Reading
 from rebart.models import training
 from rebart.models.agreement import agree
+from rebart.models.cards import read_card
 from rebart.models.decoding import constrain, ready
 from rebart.models.long_documents import order_in_subsets
 from rebart.own_training import Wishes, train_own
@@ -214,6 +215,23 @@ def test_training_goes_on_from_a_model(cli, stories, model, tmp_path, monkeypatc
     before = done.out.splitlines()[1]
     assert before.startswith("before")
     assert float(before.split("tau")[1].split()[0]) > 0.2
+
+
+@pytest.mark.parametrize(
+    ("named", "options", "rate"),
+    [(True, [], 7e-5), (False, [], 2e-4), (False, ["--learning-rate", 3e-5], 3e-5)],
+)
+def test_the_released_models_last_learning_rate_is_not_handed_on(
+    cli, stories, tmp_path, monkeypatch, named, options, rate
+):
+    first, short = tmp_path / "first", ["--documents", 8]
+    cli("train", stories, "--out", first, *SHORT[:2], *short, "--learning-rate", 7e-5)
+    monkeypatch.setattr("rebart.own_training.RELEASED_MODEL", tmp_path if named else first)
+    start = ["--model", first] if named else []
+    cli("train", stories, "--out", tmp_path / "next", *start, *short, *options)
+    recipe = read_card(tmp_path / "next").recipe
+    assert recipe.learning_rate == rate
+    assert named or recipe.marker_learning_rate in (None, rate)
 
 
 def test_a_stopped_training_resumes(cli, stories, tmp_path, monkeypatch):
