@@ -155,10 +155,16 @@ def test_lost_weights_are_named_and_the_record_stays(whole, tmp_path):
     assert own.read("released") == released(whole)
 
 
-@pytest.mark.parametrize("slow", ["beam", "agreement", "best"])
-def test_a_stopped_search_loses_only_a_few_documents(whole, tmp_path, monkeypatch, slow):
+@pytest.mark.parametrize(
+    ("decoding", "units"), [("beam", 2), ("agreement", 2), ("best", 2), ("fast", 3)]
+)
+def test_a_stopped_slow_exam_loses_only_a_few_documents(
+    whole, tmp_path, monkeypatch, decoding, units
+):
     shutil.copytree(whole.root, tmp_path / "results")
-    own = store_of(tmp_path, exams=[f'{{ corpus = "sind", decoding = "{slow}", sample = 12 }}'])
+    monkeypatch.setattr(examining, "ONE_PASS", 2)  # so that a toy story counts as long
+    exam = f'corpus = "wikipedia_film", decoding = "{decoding}", units = {units}, sample = 12'
+    own = store_of(tmp_path, exams=[f"{{ {exam} }}"])
     predict, asked = examining._predict, []
 
     def stop_once(search, split, rows):
