@@ -104,10 +104,14 @@ def test_the_released_model_is_its_records_export(cli, tmp_path):
         assert shipped.calibrations[quality](0.7, units) == pytest.approx(expected, abs=1e-3)
 
 
-def test_the_readme_repeats_the_books_scores():
-    shown = "".join(shown_text(ROOT / "book" / "chapters" / "main_results.ipynb"))
+@pytest.mark.parametrize(
+    ("heading", "name"), [("Results", "main_results"), ("The released model", "beyond")]
+)
+def test_the_readme_repeats_the_books_scores(heading, name):
+    shown = "".join(shown_text(ROOT / "book" / "chapters" / f"{name}.ipynb"))
     chapter = re.sub(r"</?small>", "", shown)
-    scores = re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", (ROOT / "README.md").read_text())
+    section = (ROOT / "README.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+    scores = re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", section)
     assert scores
     assert [score for score in scores if score not in chapter] == []
 
