@@ -104,14 +104,14 @@ def test_the_released_model_is_its_records_export(cli, tmp_path):
         assert shipped.calibrations[quality](0.7, units) == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("heading", "name"), [("Results", "main_results"), ("The released model", "beyond")]
-)
-def test_the_readme_repeats_the_books_scores(heading, name):
+@pytest.mark.parametrize("name", ["main_results", "beyond"])
+def test_the_readme_repeats_the_books_scores(name):
     shown = "".join(shown_text(ROOT / "book" / "chapters" / f"{name}.ipynb"))
     chapter = re.sub(r"</?small>", "", shown)
-    section = (ROOT / "README.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
-    scores = re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", section)
+    readme = (ROOT / "README.md").read_text()
+    released = readme.split("## The released model\n")[1].split("\n## ")[0]
+    text = released if name == "beyond" else readme.replace(released, "")
+    scores = re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", text)
     assert scores
     assert [score for score in scores if score not in chapter] == []
 
