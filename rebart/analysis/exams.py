@@ -24,6 +24,11 @@ class Exams:
         wanted = ({"stage": len(self.record.stages)} | settings).items()
         return [r for r in self.record.exams.values() if wanted <= vars(r.settings).items()]
 
+    def like(self, report: ExamReport, **changes: object) -> list[ExamReport]:
+        """Those with its settings but for `changes`, on a sample of any size."""
+        settings = {key: value for key, value in vars(report.settings).items() if key != "sample"}
+        return self.where(**settings | changes)
+
     def of(self, *reports: ExamReport) -> list[Prediction]:
         name = self.record.name if self.record else ""
         return [p for r in reports for p in self.store.predictions(name, r.settings.name)]
