@@ -25,6 +25,7 @@ from rebart.data.documents import Document, shuffle
 from rebart.data.toy import toy_split
 from rebart.experiments import exams as examining
 from rebart.experiments import staging, store
+from rebart.experiments.costs import estimated_cost
 from rebart.experiments.execution import Machine, require
 from rebart.experiments.mixing import exam_documents, mix, split_of
 from rebart.experiments.profiles import load_profile
@@ -145,6 +146,30 @@ def test_a_changed_stage_takes_nothing_over_from_those_after_it(whole, tmp_path)
     assert not {s.weights for s in changed.stages} & {s.weights for s in before.stages}
     assert not set(changed.checksums.values()) & set(before.checksums.values())
     assert changed.showcase is None
+
+
+ADDED_STAGE, ADDED_EXAM = "{ draws = { aan = 50 } }", '{ corpus = "aan", sample = 9 }'
+CHANGED = SECOND.replace("30", "40")
+
+
+@pytest.mark.parametrize(
+    ("stages", "exams", "done"),
+    [
+        ([FIRST, SECOND], [WATCHED, LAST, ADDED_EXAM], ([FIRST, SECOND], [WATCHED, LAST])),
+        ([FIRST, SECOND, ADDED_STAGE], [WATCHED, LAST], ([FIRST, SECOND], [WATCHED])),
+        ([FIRST, CHANGED], [WATCHED, LAST], ([FIRST], [WATCHED])),
+        ([CHANGED, SECOND], [WATCHED, LAST], None),
+    ],
+)
+def test_an_estimate_leaves_out_what_will_be_taken_over(whole, tmp_path, stages, exams, done):
+    def tokens(name, *settings):
+        own = store_of(tmp_path / name, *settings)
+        return estimated_cost(own.profile.mixtures["released"], own).tokens
+
+    shutil.copytree(whole.folder, tmp_path / "continued" / "results" / "quick")
+    left = tokens("fresh", stages, exams) - (tokens("done", *done) if done else 0)
+    assert left > 0
+    assert tokens("continued", stages, exams) == pytest.approx(left, abs=1)
 
 
 def test_lost_weights_are_named_and_the_record_stays(whole, tmp_path):

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 
 from rebart.experiments.plan import census_run
 from rebart.experiments.profiles import load_profile
@@ -101,10 +102,23 @@ def _mixture_tokens(run: Mixture, store: Store) -> tuple[float, float]:
     def examined(exam: Exam) -> float:
         return min(tokens(exam.corpus, exam.split, count) for count in (exam.sample, None))
 
-    own = run.stages[run.branch.after if run.branch else 0 :]
+    kept, taken = _already_done(run, store)
+    own = run.stages[max(kept, run.branch.after if run.branch else 0) :]
     draws = (draw for stage in own for draw in stage.draws.items())
     trained = sum(tokens(corpus, "train", count) for corpus, count in draws)
-    return trained, sum(PASSES[e.decoding] * examined(e) for e in run.exams)
+    return trained, sum(PASSES[e.decoding] * examined(e) for e in run.exams if e not in taken)
+
+
+def _already_done(run: Mixture, store: Store) -> tuple[int, list[Exam]]:
+    """How many stages, and which exams, the run will take over from its earlier record."""
+    earlier = None
+    with suppress(DamagedRecord):
+        earlier = store.read(run.name)
+    if not isinstance(earlier, MixtureRecord) or {"method", "toy"} & {*differences(earlier, run)}:
+        return 0, []
+    alike = (old.settings == new for old, new in zip(earlier.stages, run.stages, strict=False))
+    kept = sum(takewhile(bool, alike))
+    return kept, [r.settings for r in earlier.exams.values() if r.settings.stage <= kept]
 
 
 def _estimate(
