@@ -113,8 +113,8 @@ def _already_done(run: Mixture, store: Store) -> tuple[int, list[Exam]]:
     """How many stages, and which exams, the run will take over from its earlier record."""
     earlier = None
     with suppress(DamagedRecord):
-        earlier = store.read(run.name)
-    if not isinstance(earlier, MixtureRecord) or {"method", "toy"} & {*differences(earlier, run)}:
+        earlier = store.continuable(run.name)
+    if not earlier or earlier.toy != run.toy:
         return 0, []
     alike = (old.settings == new for old, new in zip(earlier.stages, run.stages, strict=False))
     kept = sum(takewhile(bool, alike))

@@ -14,13 +14,11 @@ from rebart.experiments.costs import estimated_cost
 from rebart.experiments.faults import explained_faults
 from rebart.experiments.records import (
     FineTuningRecord,
-    MixtureRecord,
     Record,
     differences,
     fingerprints,
 )
 from rebart.experiments.runs import (
-    METHOD_VERSION,
     BaselineFit,
     Census,
     FineTuning,
@@ -174,9 +172,7 @@ def _compute(
     )
     if isinstance(run, FineTuning):
         return fine_tune(run, corpora, hardware, store.cache / run.name)
-    earlier = None if redo else store.read(run.name)
-    if not (isinstance(earlier, MixtureRecord) and earlier.method == METHOD_VERSION):
-        earlier = None
+    earlier = None if redo else store.continuable(run.name)
     return train_mixture(run, corpora, hardware, store, earlier)
 
 

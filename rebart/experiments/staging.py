@@ -98,8 +98,8 @@ def train_mixture(
 
 def _trunk_reports(run: Mixture, store: Store) -> list[StageReport]:
     """Those that a branch can take over. Without their last weights, it has to train them."""
-    trunk = run.branch and store.read(run.branch.of)
-    if not (run.branch and isinstance(trunk, MixtureRecord) and trunk.method == METHOD_VERSION):
+    trunk = run.branch and store.continuable(run.branch.of)
+    if not (run.branch and trunk):
         return []
     shared = trunk.stages[: run.branch.after]
     return shared if store.find_weights(run.name, shared[-1].weights) else []

@@ -18,12 +18,13 @@ from rebart.experiments.records import (
     ATTENTION_FILE,
     FORMAT_VERSION,
     AttentionMap,
+    MixtureRecord,
     Prediction,
     Record,
     differences,
     predictions_file,
 )
-from rebart.experiments.runs import Run
+from rebart.experiments.runs import METHOD_VERSION, Run
 from rebart.files import atomic_folder, current_folder, digest, write_atomically
 from rebart.models.cards import WEIGHTS
 from rebart.resources import RELEASED_MODEL, is_installed, project_root
@@ -85,6 +86,13 @@ class Store:
             if not path.is_file() or digest(path.read_bytes()) != checksum:
                 raise self._damaged(name, path, "missing, or not the file that the run wrote")
         return record
+
+    def continuable(self, name: str) -> MixtureRecord | None:
+        """The mixture of that name, if it was made by today's method and so can be built on."""
+        record = self.read(name)
+        if isinstance(record, MixtureRecord) and record.method == METHOD_VERSION:
+            return record
+        return None
 
     def matching(self, run: Run) -> Record | None:
         record = self.read(run.name)
