@@ -1,9 +1,7 @@
 """The `rebart` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
-import json
 import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -24,7 +22,8 @@ KindOption = Annotated[
     Literal["auto", "text", "json", "table"], typer.Option(help="auto goes by name and content.")
 ]
 LayoutOption = Annotated[
-    Literal["auto", "lines", "prose"], typer.Option(help="A unit a line, or running text.")
+    Literal["auto", "list", "lines", "prose"],
+    typer.Option(help="Labelled items, a unit a line, or running text."),
 ]
 EncodingOption = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
 
@@ -153,10 +152,10 @@ def order(
     device: DeviceOption = "auto",
 ) -> None:
     """Put the sentences of each document in order."""
-    from rebart.data.user_files import Reading
+    from rebart.data.entries import ReadOptions
     from rebart.ordering_files import order_file
 
-    reading = Reading(unit, column, input_format, layout, encoding)
+    reading = ReadOptions(unit, column, input_format, layout, encoding)
     order_file(file, reading, model, quality, output, device)
 
 
@@ -179,10 +178,10 @@ def train(
 ) -> None:
     """Fine-tune the released model, or another, on your own documents."""
     from rebart.analysis.intervals import estimate
-    from rebart.data.user_files import Reading
+    from rebart.data.entries import ReadOptions
     from rebart.own_training import Wishes, train_own
 
-    reading = Reading(unit, column, input_format, layout, encoding)
+    reading = ReadOptions(unit, column, input_format, layout, encoding)
     wishes = Wishes(model, backbone, documents, batch_size, learning_rate, seed)
     tried = train_own(data, out, reading, wishes, device)
     print(f"{len(tried['after']):,} held-out documents, with 95% intervals")
@@ -209,25 +208,17 @@ def export(
 
 @app.command()
 def score(
-    file: Annotated[Path, typer.Argument(help='Rows of "gold" and "predicted", or -.')],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    file: Annotated[Path, typer.Argument(help='Rows of "gold" and "predicted"; a folder; or -.')],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object a file.")] = False,
     field: Annotated[str | None, typer.Option(help="The key that holds the prediction.")] = None,
     encoding: EncodingOption = None,
 ) -> None:
     """Score predicted orders."""
-    from rebart.analysis.metrics import RATIOS, total
-    from rebart.analysis.prediction_files import judge_file
+    from rebart.analysis.prediction_files import judge_files
+    from rebart.report.scores import scores_as_json, scores_as_text
 
-    outcomes = judge_file(file, field, encoding)
-    if as_json:
-        print(json.dumps(asdict(total(outcomes))))
-        return
-    from rebart.analysis.intervals import estimate
-
-    print(f"{'documents':<12}{len(outcomes):>7}  95% interval")
-    for metric in RATIOS:
-        found = estimate(outcomes, metric)
-        print(f"{metric:<12}{found.value:>7.4f}  {found.low:.4f} to {found.high:.4f}")
+    outcomes = judge_files(file, field, encoding)
+    print((scores_as_json if as_json else scores_as_text)(outcomes, by_file=file.is_dir()))
 
 
 def main() -> None:

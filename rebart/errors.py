@@ -1,5 +1,9 @@
 """The error that users see."""
 
+import errno
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk, a quota, a limit on file size
+
 
 class UserError(Exception):
     """Something that the user can put right: one line with the cause, the place and the remedy."""

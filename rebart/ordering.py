@@ -81,7 +81,7 @@ def order(
     units = checked_units(sentences, "The document")
     if len(units) == 1:
         return Ordering([0], units, 1.0)
-    return _kept(model and Path(model).absolute()).order(units, quality)
+    return _kept(model and Path(model).expanduser().absolute()).order(units, quality)
 
 
 def checked_units(units: Iterable[str], place: str) -> list[str]:

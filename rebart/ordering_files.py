@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import IO, Literal
 
 from rebart.data.archives import files_in
-from rebart.data.user_files import Entry, Reading, read_documents
+from rebart.data.documents import arrange
+from rebart.data.entries import Entry, ReadOptions
+from rebart.data.user_files import read_documents
 from rebart.errors import UserError
 from rebart.models.settings import Quality
 from rebart.ordering import Ordering, checked_units, load
@@ -22,7 +24,12 @@ NOTES_SHOWN = 5
 
 
 def order_file(
-    path: Path, reading: Reading, model: Path | None, quality: Quality, output: Output, device: str
+    path: Path,
+    reading: ReadOptions,
+    model: Path | None,
+    quality: Quality,
+    output: Output,
+    device: str,
 ) -> None:
     """All of the input is checked first, so a bad last line costs no hours and prints nothing."""
     _refuse_to_overwrite(path)
@@ -51,7 +58,8 @@ def order_file(
 
 
 def _as_json(entry: Entry, ordering: Ordering) -> str:
-    fields = {"id": entry.id, **vars(ordering), "gold": entry.gold}
+    labels = entry.labels and arrange(entry.labels, ordering.order)
+    fields = {"id": entry.id, **vars(ordering), "labels": labels, "gold": entry.gold or None}
     fields["confidence"] = float(f"{ordering.confidence:.4g}")
     return json.dumps({k: v for k, v in fields.items() if v is not None}, ensure_ascii=False)
 

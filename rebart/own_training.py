@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebart.analysis.metrics import Outcome, judge
-from rebart.data.documents import Document, shuffle
-from rebart.data.user_files import Reading, read_documents
+from rebart.data.documents import Document, shuffle, text_key
+from rebart.data.entries import ReadOptions
+from rebart.data.user_files import read_documents
 from rebart.errors import UserError
 from rebart.experiments.faults import explained_faults
 from rebart.experiments.profiles import load_profile
@@ -42,7 +43,7 @@ class Wishes:
 
 
 def train_own(
-    data: Path, out: Path, reading: Reading, wishes: Wishes, device: str
+    data: Path, out: Path, reading: ReadOptions, wishes: Wishes, device: str
 ) -> dict[str, list[Outcome]]:
     """Write the model to `out`. Returns how the held-out documents went before and after."""
     if wishes.model and wishes.backbone:
@@ -83,13 +84,13 @@ def _check_out(out: Path, data: Path) -> None:
         check_vacant(out)
 
 
-def _hold_out(data: Path, reading: Reading) -> tuple[list[Document], list[Document]]:
+def _hold_out(data: Path, reading: ReadOptions) -> tuple[list[Document], list[Document]]:
     """Whole documents are held out, by their text, before long ones are cut up."""
-    texts, count = {}, 0
+    texts, count = dict[bytes, Document](), 0
     for entry in read_documents(data, reading):
         count += 1
         if len(entry.units) > 1:
-            texts[digest(entry.in_order)] = Document(entry.id, tuple(entry.in_order))
+            texts.setdefault(text_key(entry.in_order), Document(entry.id, tuple(entry.in_order)))
     if len(texts) < FEWEST_DOCUMENTS:
         raise UserError(
             f"{data} has {len(texts)} different documents of two or more units: training needs "

@@ -75,10 +75,12 @@ def test_a_fingerprint_follows_the_text_and_not_the_ids(tmp_path):
         (gzip.compress(b'{"id": 1, "sentences": []}'), "line 1"),
         (gzip.compress(b"\xff\xfe\xfd"), "line 1"),
         (gzip.compress(b""), "no document"),
-        (gzip.compress(b"{}" * 99)[:-9], "Cannot unpack"),
-        (b"plain text", "Cannot unpack"),
+        (gzip.compress(b"{}" * 99)[:-9], "Cannot read"),
+        (b"plain text", "line 1 is not valid JSON"),
+        (gzip.compress(b"[" * 100_000), "nested too deeply"),
+        (gzip.compress(b"x" * 16_000_001), "line 1 has over 16,000,000 characters"),
     ],
-    ids=["string", "no sentence", "bytes", "empty", "cut", "no gzip"],
+    ids=["string", "no sentence", "bytes", "empty", "cut", "no gzip", "deep", "long"],
 )
 def test_a_bad_corpus_file_is_named(tmp_path, content, message):
     (write_corpus(tmp_path) / "aan" / "test.jsonl.gz").write_bytes(content)

@@ -1,11 +1,12 @@
 import json
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest, kendalltau
+from scipy.stats import binomtest
 
 import rebart
 from rebart.analysis.intervals import Estimate, difference, estimate
@@ -19,8 +20,9 @@ def cases(valid):
     return [pytest.param(case, id=case["name"]) for case in CASES if case["valid"] == valid]
 
 
-def scipy_tau(gold, predicted):
-    return kendalltau(np.argsort(gold), np.argsort(predicted)).statistic if len(gold) > 1 else 1
+def counted_tau(gold, predicted):
+    pairs = list(combinations(predicted, 2))
+    return np.mean([1 if gold.index(a) < gold.index(b) else -1 for a, b in pairs]) if pairs else 1
 
 
 @pytest.mark.parametrize("case", cases(valid=True))
@@ -39,7 +41,13 @@ def test_invalid_outputs_are_counted_repaired_and_never_perfect(case):
     scores = rebart.score([gold], [predicted])
     assert (scores.invalid, scores.pmr) == (1, 0)
     assert scores.acc == pytest.approx(np.mean(np.equal(gold, repaired)))
-    assert scores.tau == pytest.approx(scipy_tau(gold, repaired))
+    assert scores.tau == pytest.approx(counted_tau(gold, repaired))
+
+
+def test_a_repair_earns_only_chance_when_gold_is_never_shuffled():
+    scores = rebart.score([range(5)] * 1000, [[]] * 1000)
+    assert (scores.tau, scores.acc) == pytest.approx((0, 0.2), abs=0.04)
+    assert rebart.score([range(5)], [[]]).tau < 1
 
 
 def test_repair_by_hand():
@@ -47,8 +55,8 @@ def test_repair_by_hand():
 
 
 @given(st.integers(1, 40).flatmap(lambda n: st.tuples(*[st.permutations(range(n))] * 2)))
-def test_tau_agrees_with_scipy(pair):
-    assert judge(*pair).tau == pytest.approx(scipy_tau(*pair))
+def test_tau_agrees_with_a_count_of_pairs(pair):
+    assert judge(*pair).tau == pytest.approx(counted_tau(*pair))
 
 
 def test_accuracy_is_averaged_and_pooled():
@@ -66,6 +74,7 @@ def test_arrays_are_orders_too():
         ([], [], "no document"),
         ([[0]], [], "1 gold orders and 0 predicted"),
         ([[1, 2]], [[1, 2]], "gold is no order"),
+        ([[2, 0, 1], [1, 0]], [[3, 1, 2], [1, 2]], "count from 1"),
         ([[]], [[]], "gold is no order"),
         ([[0, 1]], [["0", "1"]], "whole numbers"),
         ([[0, 1]], [[False, True]], "whole numbers"),

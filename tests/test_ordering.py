@@ -13,8 +13,8 @@ from test_user_files import sheet
 import rebart
 from rebart.analysis.metrics import kendall_tau
 from rebart.data.documents import arrange, permutation, shuffle
+from rebart.data.entries import ReadOptions
 from rebart.data.toy import toy_split
-from rebart.data.user_files import Reading
 from rebart.models import training
 from rebart.models.agreement import agree
 from rebart.models.cards import read_card
@@ -38,7 +38,7 @@ def stories(tmp_path_factory):
 def trained(stories):
     wishes = Wishes(backbone="tiny-bart", documents=3200, batch_size=16, learning_rate=4e-3)
     folder = stories.with_name("model")
-    return folder, train_own(stories, folder, Reading(), wishes, "cpu")
+    return folder, train_own(stories, folder, ReadOptions(), wishes, "cpu")
 
 
 @pytest.fixture(scope="module")

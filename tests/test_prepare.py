@@ -112,6 +112,11 @@ def texts(corpus, tmp_path):
         ("nsf", "nsf.tgz", tarred(AWARDS)),
         ("aan", "theirs.zip", zipped(AUTHORS)),
         (
+            "aan",
+            "renamed.zip",
+            zipped({f"processed/{n.replace('dev', 'valid')}": t for n, t in AUTHORS.items()}),
+        ),
+        (
             "arxiv",
             "all.tar.gz",
             tarred(
@@ -185,6 +190,12 @@ def test_a_download_without_splits_is_split_by_lot(
     found = texts(corpus, tmp_path)
     assert tuple(len(found[split]) for split in ("train", "validation", "test")) == sizes
     assert sorted(d for split in found.values() for d in split) == sorted(map(story, range(50)))
+
+
+def test_lower_cased_and_tokenised_abstracts_are_cut_into_sentences(prepared, tmp_path):
+    stories = [[s.lower().replace(".", " .") for s in story(n)] for n in range(50)]
+    prepared("aan", "acl.txt", "".join(f"title\n{' '.join(s)}\n\n" for s in stories))
+    assert sorted(d for split in texts("aan", tmp_path).values() for d in split) == sorted(stories)
 
 
 def test_the_report_has_the_published_counts_and_the_reasons(prepared):

@@ -1,6 +1,7 @@
 import gzip
 import json
 
+import numpy as np
 import pytest
 
 LINES = '{"gold": [1, 0], "predicted": [1, 0]}\n\n{"gold": [2, 0, 1], "predicted": [2, 2]}\n'
@@ -50,7 +51,7 @@ def test_a_bad_line_is_named(refused, tmp_path, line):
     assert f"{tmp_path / 'file'}, line 4" in refused("score", tmp_path / "file")
 
 
-@pytest.mark.parametrize("content", [None, b"", b"\x89PNG\r\n\x1a\n", b"\x1f\x8b\x08"])
+@pytest.mark.parametrize("content", [None, b"", b"\x89PNG\r\n\x1a\n\0", b"\x1f\x8b\x08"])
 def test_a_bad_file_is_named(refused, tmp_path, content):
     if content is not None:
         (tmp_path / "file").write_bytes(content)
@@ -74,5 +75,52 @@ def test_other_spellings_of_an_order(cli, tmp_path, content):
 
 @pytest.mark.parametrize("predictions", [[], [""], ["1 pear 0"]])
 def test_an_output_of_the_authors_that_is_no_order_is_invalid(cli, tmp_path, predictions):
-    (tmp_path / "file").write_text(json.dumps({"gold": "1 0", "predictions": predictions}))
-    assert json.loads(cli("score", tmp_path / "file", "--json").out)["invalid"] == 1
+    rows = [{"gold": "1 0", "predictions": each} for each in (predictions, ["1 0"])]
+    (tmp_path / "file").write_text(json.dumps(rows))
+    assert json.loads(cli("score", tmp_path / "file", "--json").out)["invalid"] == 0.5
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        str((2, 0, 1)),
+        str(np.array([2.0, 0, 1])),
+        str(list(np.array([2, 0, 1]))),
+        repr(np.array([2, 0, 1], dtype=np.int16)),
+        "tensor([2, 0, 1], device='cuda:0')",
+        "2.000000000000000000e+00 0.0 1",
+        [2.0, 0.0, 1.0],
+    ],
+    ids=str,
+)
+def test_what_python_and_numpy_print_is_read(cli, tmp_path, printed):
+    (tmp_path / "file").write_text(json.dumps({"gold": [2, 0, 1], "predicted": printed}))
+    assert json.loads(cli("score", tmp_path / "file", "--json").out)["pmr"] == 1
+
+
+@pytest.mark.parametrize(
+    ("predicted", "cause"),
+    [
+        ("", "they are empty"),
+        ("3 1 2", "count from 1"),
+        (["He left.", "It rained.", "He came."], "they hold words"),
+        ("0.9 0.1 0.5", "they hold words"),
+        ("2 0", "2 different numbers for the places 0 to 2"),
+    ],
+)
+def test_a_file_with_no_valid_order_is_refused(refused, tmp_path, predicted, cause):
+    (tmp_path / "file").write_text(json.dumps({"gold": [2, 0, 1], "predicted": predicted}))
+    assert cause in refused("score", tmp_path / "file")
+
+
+def test_a_folder_gets_a_row_for_each_file(cli, tmp_path):
+    (tmp_path / "test.csv").write_text("gold,predicted\n1 0,1 0\n")
+    (tmp_path / "validation.csv").write_text("gold,predicted\n1 0,0 1\n0 1,1 0\n")
+    rows = map(json.loads, cli("score", tmp_path, "--json").out.splitlines())
+    found = [(row["file"], row["documents"], row["tau"]) for row in rows]
+    assert found == [("test.csv", 1, 1), ("validation.csv", 2, -1)]
+    lines = cli("score", tmp_path).out.splitlines()[1:]
+    assert [line.split()[:3] for line in lines] == [
+        ["test.csv", "1", "1.0000"],
+        ["validation.csv", "2", "0.0000"],
+    ]

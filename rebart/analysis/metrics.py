@@ -6,13 +6,20 @@ accuracy and τ are taken. (The authors' scorer gives τ = 1 to two right number
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import lru_cache
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
+from rebart.data.documents import permutation
 from rebart.errors import UserError
 
 Order = Sequence[int]
+
+
+class Pair(NamedTuple):
+    place: str  # where it came from, for an error
+    gold: list[int]
+    predicted: list[int]
 
 
 @dataclass(frozen=True)
@@ -60,16 +67,36 @@ def score(gold: Iterable[Order], predicted: Iterable[Order]) -> Scores:
             f"There are {len(truths)} gold orders and {len(guesses)} predicted ones: "
             "give one of each for every document."
         )
-    pairs = enumerate(zip(truths, guesses, strict=True))
-    return total([judge(truth, guess, f"Document {i}") for i, (truth, guess) in pairs])
+    pairs = [
+        _pair(truth, guess, f"Document {i}")
+        for i, (truth, guess) in enumerate(zip(truths, guesses, strict=True))
+    ]
+    outcomes = judge_all(pairs)
+    if pairs[1:] and all(sorted(p.predicted) == [*range(1, len(p.gold) + 1)] for p in pairs):
+        raise UserError("The predicted orders count from 1: count from 0, as gold does.")
+    return total(outcomes)
 
 
-def judge(gold: Order, predicted: Order, place: str = "The document") -> Outcome:
-    """`place` says in an error where the two orders came from."""
-    truth, guess = _integers(gold, "gold", place), _integers(predicted, "predicted", place)
+def judge_all(pairs: Sequence[Pair]) -> list[Outcome]:
+    """Score a test set.
+
+    If every gold order is 0, 1, 2, …, the numbers are true positions, and a repair in their order
+    would give the answer away. What a prediction lacks is then appended in a seeded random order.
+    """
+    if any(gold != sorted(gold) for _, gold, _ in pairs):
+        return [judge(gold, predicted, place) for place, gold, predicted in pairs]
+    return [
+        judge(gold, predicted, place, spare=permutation(len(gold), "repair", i))
+        for i, (place, gold, predicted) in enumerate(pairs)
+    ]
+
+
+def judge(gold: Order, predicted: Order, place: str = "The document", spare: Order = ()) -> Outcome:
+    """Score one document. A repair takes missing numbers from `spare`, or else in input order."""
+    _, truth, guess = _pair(gold, predicted, place)
     if not truth or sorted(truth) != list(range(len(truth))):
         raise UserError(f"{place}: gold is no order; it must hold each of 0 to n-1 once.")
-    repaired = repair(guess, len(truth))
+    repaired = repair([*guess, *spare], len(truth))
     return Outcome(
         sentences=len(truth),
         right=sum(a == b for a, b in zip(truth, repaired, strict=True)),
@@ -100,9 +127,21 @@ def repair(predicted: Order, size: int) -> list[int]:
 def kendall_tau(gold: Order, predicted: Order) -> float:
     """1 - 2 * inversions / pairs, for two permutations; 1 for a single sentence."""
     position = {place: i for i, place in enumerate(gold)}
-    inversions = sum(a > b for a, b in combinations([position[p] for p in predicted], 2))
     pairs = len(gold) * (len(gold) - 1) // 2
-    return 1 - 2 * inversions / pairs if pairs else 1.0
+    return 1 - 2 * _inversions(tuple(position[p] for p in predicted)) / pairs if pairs else 1.0
+
+
+@lru_cache(maxsize=2**16)  # a call of scipy is dear, and short documents have few orders
+def _inversions(positions: tuple[int, ...]) -> int:
+    from scipy.stats import kendalltau  # not at the top: `import rebart` stays quick
+
+    size = len(positions)
+    tau = kendalltau(range(size), positions, method="asymptotic" if size > 2 else "exact").statistic
+    return round(float(1 - tau) * size * (size - 1) / 4)
+
+
+def _pair(gold: Any, predicted: Any, place: str) -> Pair:
+    return Pair(place, _integers(gold, "gold", place), _integers(predicted, "predicted", place))
 
 
 def _integers(order: Any, name: str, place: str) -> list[int]:

@@ -1,58 +1,61 @@
 """Reading what `rebart score` is given: JSON or a table of orders, ours or the RE-BART authors'."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rebart.analysis.metrics import Outcome, judge
+from rebart.analysis.metrics import Outcome, Pair, judge_all
 from rebart.data.archives import files_in
-from rebart.data.documents import parse_order
-from rebart.data.rows import (
-    Row,
-    find_header,
-    json_values,
-    peek,
-    plain,
-    plain_keys,
-    table_rows,
-)
-from rebart.data.streams import Input, open_input, title_of
+from rebart.data.documents import NO_PLACE, parse_order
+from rebart.data.rows import RowReader, items, plain
+from rebart.data.streams import open_input, title_of
 from rebart.errors import UserError
 
 # Ours, the authors', and that of `rebart order`.
 PREDICTED = ("predicted", "predictions", "order")
 
 
-def judge_file(path: Path, field: str | None = None, encoding: str | None = None) -> list[Outcome]:
-    """The outcome of each row's `field` against its `gold`. The path `-` is standard input."""
-    outcomes = []
-    for file in files_in(path):
-        with open_input(file) as source:
-            outcomes += [_judge(*row, field) for row in _rows(source, encoding)]
-    if not outcomes:
+def judge_files(
+    path: Path, field: str | None = None, encoding: str | None = None
+) -> dict[str, list[Outcome]]:
+    """The outcome of each row's `field` against its `gold`, by file. `-` is standard input."""
+    if not (files := files_in(path)):
+        raise UserError(f"{path} holds no file: give one with a prediction a line.")
+    return {file.relative_to(path).as_posix(): _judge_file(file, field, encoding) for file in files}
+
+
+def _judge_file(path: Path, field: str | None, encoding: str | None) -> list[Outcome]:
+    with open_input(path) as source:
+        file = RowReader(source, lambda name: name == "gold", encoding=encoding)
+        values = file.rows("no column `gold`: give JSON, or a table that has one")
+        pairs = [_pair(*row, field) for value in values for row in items(*value)]
+    if not pairs:
         raise UserError(
             f"{title_of(path)} holds no prediction: write one JSON object a line into it."
+        )
+    outcomes = judge_all(pairs)
+    if all(outcome.invalid for outcome in outcomes):
+        raise UserError(
+            f"{title_of(path)} has no prediction that is a valid order: {_likely_cause(pairs)}. "
+            "Each must hold every place in the shuffled input once, like [2, 0, 1]; --field names "
+            "another key."
         )
     return outcomes
 
 
-def _rows(source: Input, encoding: str | None) -> Iterator[Row]:
-    head, lines = peek(source, encoding)
-    first = next((line.strip() for _, line in head if line.strip()), "{")
-    if first[0] in "{[":
-        for place, value in json_values(source, lines):
-            if isinstance(value, list):
-                yield from ((f"{place}, item {i}", item) for i, item in enumerate(value, start=1))
-            else:
-                yield place, value
-    elif header := find_header(head, lambda name: name == "gold"):
-        yield from table_rows(source, lines, header)
-    else:
-        raise UserError(f"{source.name} is neither JSON nor a table with a column `gold`.")
+def _likely_cause(pairs: list[Pair]) -> str:
+    filled = [pair for pair in pairs if pair.predicted]
+    if not filled:
+        return "they are empty"
+    if all(NO_PLACE in pair.predicted for pair in filled):
+        return "they hold words, and not only numbers"
+    if all(min(pair.predicted) == 1 for pair in filled):
+        return "they seem to count from 1, and not from 0"
+    _, gold, predicted = filled[0]
+    return f"one has {len(set(predicted))} different numbers for the places 0 to {len(gold) - 1}"
 
 
-def _judge(place: str, row: Any, field: str | None) -> Outcome:
-    fields = plain_keys(row, place) if isinstance(row, dict) else {}
+def _pair(place: str, row: Any, field: str | None) -> Pair:
+    fields = row if isinstance(row, dict) else {}
     names = [name for name in ([plain(field)] if field else PREDICTED) if name in fields]
     if len(names) > 1:
         raise UserError(f"{place} has both {' and '.join(names)}: choose one with --field.")
@@ -67,4 +70,4 @@ def _judge(place: str, row: Any, field: str | None) -> Outcome:
             f"{place} needs `gold` and `{field or PREDICTED[0]}`, each like [2, 0, 1] or 2 0 1. "
             "--field names another key for the prediction."
         )
-    return judge(gold, guess, place)
+    return Pair(place, gold, guess)

@@ -8,15 +8,25 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from rebart.data.streams import UNPACKING_FAULTS, Input, check_unpacked, open_input
-from rebart.errors import UserError, summarize
+from rebart.data.streams import Input, check_unpacked, open_input
+from rebart.errors import NO_ROOM, UserError, summarize
 
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 CLUTTER = re.compile(r"(^|/)(\.[^./]|~\$|__MACOSX/|thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 DEPTH = 2  # the NSF download is a zip of zips
+# zipfile reports a password and an unknown method as RuntimeError.
+UNPACKING_FAULTS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    zlib.error,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 
 
 def files_in(path: Path) -> list[Path]:
@@ -47,8 +57,9 @@ def _opened(source: Input, packed_size: int, depth: int) -> Iterator[Input]:
             check_unpacked(source.name, total, min(source.size, packed_size))
             if not CLUTTER.search(name):
                 yield from _opened(inner, packed_size, depth - 1)
-    # zipfile reports a password and an unknown method as RuntimeError.
-    except (*UNPACKING_FAULTS, RuntimeError) as error:
+    except UNPACKING_FAULTS as error:
+        if getattr(error, "errno", None) in NO_ROOM:
+            raise
         cause = summarize(error)
         raise UserError(f"Cannot unpack {source.name} ({cause}): download it again.") from None
 
@@ -70,7 +81,7 @@ def _zipped(source: Input) -> Iterator[tuple[str, Input]]:
 
 
 def _tarred(source: Input) -> Iterator[tuple[str, Input]]:
-    with tarfile.open(fileobj=source.stream, mode="r|*") as archive:
+    with tarfile.open(fileobj=source.stream, mode="r:*") as archive:
         for info in archive:
             if info.isfile() and (inner := archive.extractfile(info)):
                 yield info.name, Input(_in(source, info.name), inner, info.size)

@@ -3,11 +3,9 @@
 Splits are memory-mapped Arrow tables, so the size of a corpus does not decide the memory used.
 """
 
-import gzip
 import hashlib
 import json
 import os
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,11 +16,14 @@ from datasets.exceptions import DatasetGenerationError
 
 from rebart.data.documents import Document, parse_order
 from rebart.data.names import CATEGORIES, splits_of
+from rebart.data.rows import json_values
+from rebart.data.streams import open_input, read_lines
 from rebart.data.toy import SIZES, toy_split
-from rebart.errors import UserError, summarize
+from rebart.errors import UserError
 from rebart.files import current_folder, digest
 
 SUFFIX = ".jsonl.gz"
+LINE_CHARACTERS = 16_000_000  # room for the longest document that can be prepared, all in escapes
 FEATURES = datasets.Features(
     {
         "id": datasets.Value("string"),
@@ -93,27 +94,19 @@ def _load_split(path: Path) -> Dataset:
 
 def _read_rows(path: Path) -> Iterator[dict[str, Any]]:
     empty = True
-    try:
-        with gzip.open(path, "rb") as lines:
-            for number, line in enumerate(lines, start=1):
-                if line.strip():
-                    empty = False
-                    yield _parse_row(line, f"{path}, line {number}")
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"Cannot unpack {path} ({summarize(error)}): copy it again.") from None
+    with open_input(path) as source:
+        for place, row in json_values(source, read_lines(source, "utf-8", LINE_CHARACTERS)):
+            empty = False
+            yield _parse_row(row, place)
     if empty:
         raise UserError(f"{path} holds no document: write one JSON object a line into it.")
 
 
-def _parse_row(line: bytes, place: str) -> dict[str, Any]:
-    try:
-        row = json.loads(line)
-        name, sentences = str(row["id"]), row["sentences"]
-    except (ValueError, KeyError, TypeError):
-        sentences = None
+def _parse_row(row: Any, place: str) -> dict[str, Any]:
+    sentences = row.get("sentences") if isinstance(row, dict) and "id" in row else None
     if not (sentences and isinstance(sentences, list) and all(type(s) is str for s in sentences)):
         raise UserError(f'{place} is no document: write it as {{"id": "a", "sentences": ["..."]}}.')
     own = parse_order(row.get("shuffle", []))
     if own is None or (own and sorted(own) != list(range(len(sentences)))):
         raise UserError(f"{place}: `shuffle` must hold each of 0 to {len(sentences) - 1} once.")
-    return {"id": name, "sentences": sentences, "shuffle": own}
+    return {"id": str(row["id"]), "sentences": sentences, "shuffle": own}

@@ -7,6 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 TEST_SHUFFLE = "test"
+NO_PLACE = -1
+# What a model, NumPy or torch prints around the numbers of an order.
+WRAPPING = re.compile(
+    r"</?s>|<eos>|<pad>|\[orig\]|\b(np\.\w+|array|tensor)\(|\b(dtype|device)=\S+|[,;()\[\]'\"]"
+)
 
 
 @dataclass(frozen=True)
@@ -42,21 +47,30 @@ def shuffle(document: Document, seed: str = TEST_SHUFFLE, anew: bool = False) ->
     return Puzzle(document.id, tuple(sentence for _, sentence in placed), tuple(gold))
 
 
+def text_key(sentences: Sequence[str]) -> bytes:
+    """A hash that is the same for texts that differ only in case, spaces and punctuation."""
+    words = re.sub(r"\W+", "", "".join(sentences).lower())
+    return hashlib.sha256(words.encode(errors="replace")).digest()[:10]
+
+
 def arrange(sentences: Sequence[str], order: Sequence[int]) -> list[str]:
     return [sentences[place] for place in order]
 
 
 def parse_order(value: object) -> list[int] | None:
-    """Places as files spell them: `[2, 0, 1]`, `["2", "0", "1"]`, `2 0 1` or `<S2> <S0> <S1>`.
+    """Read `[2, 0, 1]`, `2 0 1`, `<S2> <S0> <S1>`, or an order as Python or NumPy prints it.
 
-    In a text, a word that names no place is -1. None is for a value that is no order at all.
+    A word that names no place becomes `NO_PLACE`. Returns None for a value that is no order at all.
     """
     if isinstance(value, list) and all(type(item) is int for item in value):
         return value
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        value = " ".join(value)
+    if isinstance(value, list) and all(type(item) in (int, float, str) for item in value):
+        value = " ".join(map(str, value))
     if not isinstance(value, str):
         return None
-    text = re.sub(r"<S(\d+)>", r" \1 ", re.sub(r"</?s>|<eos>|<pad>|\[orig\]", " ", value))
-    words = re.findall(r"""[^\s,;\[\]'"]+""", text)
-    return [int(word) if re.fullmatch(r"[0-9]{1,9}", word) else -1 for word in words]
+    return list(map(_place, WRAPPING.sub(" ", re.sub(r"<S(\d+)>", r" \1 ", value)).split()))
+
+
+def _place(word: str) -> int:
+    is_number = re.fullmatch(r"[0-9]{1,9}(\.[0-9]*(e\+0[0-8])?)?", word)
+    return int(float(word)) if is_number and float(word).is_integer() else NO_PLACE

@@ -10,22 +10,26 @@ from typing import Any
 
 from rebart.data.archives import members
 from rebart.data.documents import Document
-from rebart.data.rows import JSON_CHARACTERS, Row, find_header, json_values, peek, table_rows
+from rebart.data.entries import ReadOptions
+from rebart.data.rows import JSON_CHARACTERS, Row, RowReader, json_values
 from rebart.data.segmentation import split_sentences, unwrap
 from rebart.data.streams import LINE_CHARACTERS, Input, read_lines, unpacked
-from rebart.data.user_files import Reading, entries
+from rebart.data.user_files import read_entries
 from rebart.errors import UserError
 
-SPLIT_NAMES = {"train": "train", "val": "validation", "dev": "validation", "test": "test"}
-AUTHORS_FILE = re.compile(r"(train|dev|val|test)\.jsonl(\.gz)?")
+SPLIT_NAMES = {"train": "train", "test": "test"}
+SPLIT_NAMES |= dict.fromkeys(("dev", "val", "valid", "validation"), "validation")
+SPLIT_NAME = f"({'|'.join(SPLIT_NAMES)})"
+AUTHORS_FILE = re.compile(rf"{SPLIT_NAME}\.jsonl(\.gz)?")
+# Words of a folder's name that say which corpus it holds.
 AUTHORS_FOLDERS = {
     "neurips": "n(eur)?ips",
     "aan": "aan|acl",
     "nsf": "nsf",
     "arxiv": "arxiv",
-    "rocstories": "roc",
+    "rocstories": "roc(stor(y|ies))?",
     "sind": "sind|vist",
-    "movie_plots": "movie|plot",
+    "movie_plots": "(wiki)?movies?(plots?)?|plots?",
 }
 LAST_ARXIV_MONTH = "1605"  # the corpus of Chen et al. (2016) ends in May 2016
 PLOT_SENTENCES = 20
@@ -65,7 +69,9 @@ def _authors_folder(corpus: str, path: Path) -> PurePath | None:
     folders = sorted({name.parent for name in names if AUTHORS_FILE.fullmatch(name.name)})
 
     def corpora_named(folder: PurePath) -> list[str]:
-        return [c for c, sign in AUTHORS_FOLDERS.items() if re.search(sign, folder.name.lower())]
+        words = re.findall("[a-z]+", re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", folder.name).lower())
+        signs = AUTHORS_FOLDERS.items()
+        return [c for c, sign in signs if any(re.fullmatch(sign, word) for word in words)]
 
     fitting = [folder for folder in folders if corpus in corpora_named(folder)]
     fitting = fitting or [folder for folder in folders if not corpora_named(folder)]
@@ -79,7 +85,8 @@ def _authors_folder(corpus: str, path: Path) -> PurePath | None:
 
 def _authors(source: Input) -> Iterator[Found | Dropped]:
     split = _split_of(source)
-    for number, entry in enumerate(entries(source, Reading(kind="json", layout="lines")), start=1):
+    entries = read_entries(source, ReadOptions(kind="json", layout="lines"))
+    for number, entry in enumerate(entries, start=1):
         name, gold = entry.id or f"{split}-{number}", tuple(entry.gold or ())
         if not gold:
             raise UserError(f"{entry.place} needs both shuf_sents and orig_sents.")
@@ -109,7 +116,8 @@ def _aan(source: Input) -> Iterator[Found | Dropped]:
 
 def _nsf(source: Input) -> Iterator[Found | Dropped]:
     # Stray bytes are to be expected in so many old files, and should not stop the rest.
-    text = unpacked(source).read(LINE_CHARACTERS).decode("cp1252", "replace").replace("\0", "")
+    with unpacked(source) as content:
+        text = content.read(LINE_CHARACTERS).decode("cp1252", "replace").replace("\0", "")
     abstract = re.split(r"(?m)^Abstract\s*:", text, maxsplit=1)[1:]
     # Awards are numbered by their year, which is also their folder's.
     number = re.search(r"a((\d\d)\d{5})\.txt", source.name.lower())
@@ -171,10 +179,8 @@ def _split_of(source: Input) -> str:
 
 
 def _table(source: Input, column: str) -> Iterator[Row]:
-    head, lines = peek(source)
-    if not (header := find_header(head, lambda name: name == column)):
-        raise UserError(f"{source.name} has no column {column!r}: check that it is this corpus's.")
-    return table_rows(source, lines, header)
+    file = RowReader(source, lambda name: name == column, "table")
+    return file.rows(f"no column {column!r}: check that it is this corpus's")
 
 
 def _fields(place: str, row: Any, *names: str) -> list[str]:
@@ -185,7 +191,7 @@ def _fields(place: str, row: Any, *names: str) -> list[str]:
 
 
 FORMATS: dict[str, tuple[str, Reader]] = {
-    "neurips": (r"^(train|val|test)\.lower", _neurips),
+    "neurips": (rf"^{SPLIT_NAME}\.lower", _neurips),
     "aan": (r"^(?!readme|licen|requirements).*\.txt(\.gz)?$", _aan),
     "nsf": (r"^a\d{7}\.txt", _nsf),
     "arxiv": (r"\.jsonl?(\.gz)?$", _arxiv),

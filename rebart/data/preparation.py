@@ -4,9 +4,7 @@ Documents pass through a scratch file, so only a short hash of each is held in m
 """
 
 import gzip
-import hashlib
 import json
-import re
 import shutil
 import tempfile
 from collections import Counter
@@ -18,6 +16,7 @@ from typing import IO
 
 from rebart.data.archives import members
 from rebart.data.corpora import SUFFIX
+from rebart.data.documents import text_key
 from rebart.data.downloads import locate
 from rebart.data.names import CATEGORIES, CORPORA, SPLITS, splits_of
 from rebart.data.official import Dropped, Found, read_official
@@ -80,8 +79,8 @@ def prepare_glove(source: str | None, data_dir: Path, replace: bool = False) -> 
     path = locate("glove", source, data_dir)
     for member in members(path):
         if Path(member.name).name.removesuffix(".gz") == GLOVE_FILE:
-            with atomic_file(target) as scratch, scratch.open("wb") as copy:
-                shutil.copyfileobj(unpacked(member), copy)
+            with atomic_file(target) as new, new.open("wb") as copy, unpacked(member) as content:
+                shutil.copyfileobj(content, copy)
             return target
     raise UserError(f"{path} holds no {GLOVE_FILE}: give glove.6B.zip.")
 
@@ -112,8 +111,7 @@ class _Heap:
         if isinstance(item, Dropped):
             self.tally.dropped[item] += 1
             return
-        words = re.sub(r"\W+", "", "".join(item.document.sentences).lower())
-        key = hashlib.sha256(words.encode(errors="replace")).digest()[:10]
+        key = text_key(item.document.sentences)
         # A text that is in two splits stays in the one that is held out.
         rivals = [split for split in (self.homes.get(key), item.split) if split]
         self.homes[key] = max(rivals, key=SPLITS.index, default=None)

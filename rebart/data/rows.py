@@ -1,21 +1,26 @@
-"""The values of a JSON file and the rows of a table, each with the place where it stands."""
+"""The one reader of rows: a JSON file's values or a table's rows, each with its place."""
 
 import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 from rebart.data.streams import LINE_CHARACTERS, Input, Line, read_lines
 from rebart.errors import UserError
+from rebart.progress import say
 
+Kind = Literal["auto", "text", "json", "table"]
+KINDS: dict[str, Kind] = {".csv": "table", ".tsv": "table"}
+KINDS |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "json")
+OFFICE_FILES = (".doc", ".docx", ".ods", ".odt", ".pdf", ".rtf", ".xls", ".xlsx")
+OPENS_JSON = re.compile(r'\s*(\{\s*("|$)|\[\s*([\["{]|$))')
 JSON_CHARACTERS = 256_000_000  # one value is held whole, where JSON lines stream
 HEADER_LINES = 20
-DELIMITERS = ",;\t|"
-NO_DELIMITER = "\0"
+DELIMITERS, NO_DELIMITER = ",;\t|", "\0"
 Row = tuple[str, Any]  # its place, and its value
-Header = tuple[int, str]  # the index of its line, and the delimiter
+T = TypeVar("T")
 
 
 def plain(name: str) -> str:
@@ -23,17 +28,100 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
 
-def plain_keys(value: dict[str, Any], place: str) -> dict[str, Any]:
-    fields = {plain(key): field for key, field in value.items()}
-    if len(fields) < len(value):
-        raise UserError(f"{place} has two keys that differ only in case or spaces: rename one.")
-    return fields
+def peek(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
+    """The first `count` items, and an iterator over all of them."""
+    rest = iter(items)
+    head = list(islice(rest, count))
+    return head, chain(head, rest)
+
+
+class RowReader:
+    """An open file. `is_column` knows the plain names by which a table's header is found."""
+
+    def __init__(
+        self,
+        source: Input,
+        is_column: Callable[[str], bool],
+        kind: Kind = "auto",
+        encoding: str | None = None,
+    ) -> None:
+        if kind == "auto" and source.suffix in OFFICE_FILES:
+            raise UserError(f"{source.name} is not plain text: save it as text, CSV or JSON.")
+        limit = JSON_CHARACTERS if source.suffix == ".json" else LINE_CHARACTERS
+        head, self.lines = peek(read_lines(source, encoding, limit), HEADER_LINES)
+        self.source, self.head = source, [line for line in head if line[1].strip()]
+        self.kind = KINDS.get(source.suffix, "auto") if kind == "auto" else kind
+        if self.kind == "auto" and self.head and OPENS_JSON.match(self.head[0][1]):
+            self.kind = "json"
+        self.header, self.delimiter = _find_header(self.head, is_column)
+
+    def rows(self, columns: str) -> Iterator[Row]:
+        """JSON values, or a table's rows as dictionaries. `columns` says what a table must have."""
+        if self.kind == "json" or not self.head:
+            return json_values(self.source, self.lines)
+        if not self.header:
+            raise UserError(f"{self.source.name} begins {self.head[0][1][:80]!r}, with {columns}.")
+        if self.header != self.head[0]:
+            say(f"{self.source.place(self.header[0])} is the header; what is above it is skipped.")
+        return self._table_rows(self.header[0])
+
+    def is_table(self) -> bool:
+        """For a file of no known kind: it is one if a header opens it and all rows are as wide."""
+        if not self.header or self.delimiter == NO_DELIMITER:
+            return False
+        number, header = self.header
+        if not all(re.fullmatch(r'[\w #/"-]{0,30}', c) for c in header.split(self.delimiter)):
+            return False  # its cells are no names
+        rows = _csv((f"{line}\n" for n, line in self.head if n >= number), self.delimiter, False)
+        widths = [len(row) for row in rows][: HEADER_LINES // 2]  # the head may end inside a row
+        even, spaced = len(set(widths)) == 1, bool(re.search("[,;] ", header))
+        if spaced and not (even and widths[1:]):
+            return False  # as in "Add a title, text, and a photo"
+        if spaced or not even or self.header != self.head[0]:
+            raise UserError(
+                f"{self.source.place(number)} may be a table's header or a line of a text: "
+                "give --input-format table or --input-format text."
+            )
+        return True
+
+    def _table_rows(self, start: int) -> Iterator[Row]:
+        """Empty rows and repeats of the header are passed over."""
+        reader = _csv((f"{text}\n" for n, text in self.lines if n >= start), self.delimiter)
+        place = self.source.place(start)
+        try:
+            names = [plain(cell) for cell in next(reader)]
+            if twice := [name for name in names if name and names.count(name) > 1]:
+                raise UserError(f"{place} has two columns {twice[0]!r}: rename one.")
+            width = max(i + 1 for i, name in enumerate(names) if name)
+            place = self.source.place(start + reader.line_num)
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if any(cells[width:]):
+                    raise csv.Error("it has more cells than the header")
+                if any(cells) and [plain(cell[:200]) for cell in cells] != names:
+                    yield place, dict(zip(names, cells + [""] * width, strict=False))
+                place = self.source.place(start + reader.line_num)
+        except csv.Error as error:
+            raise UserError(
+                f"{place} is no row of the table ({error}): put the cell in double quotes, and "
+                "double those inside it."
+            ) from None
+
+
+def items(place: str, value: Any) -> Iterator[Row]:
+    """The objects or lists in a JSON list, or else `value` itself. Keys are made plain."""
+    many = isinstance(value, list) and all(isinstance(item, dict | list) for item in value)
+    for number, item in enumerate(value if many else [value], start=1):
+        where = f"{place}, item {number}" if many else place
+        row = {plain(key): item[key] for key in item} if isinstance(item, dict) else item
+        if isinstance(item, dict) and len(row) < len(item):
+            raise UserError(f"{where} has two keys that differ only in case or spaces: rename one.")
+        yield where, row
 
 
 def json_values(source: Input, lines: Iterable[Line]) -> Iterator[Row]:
     """A value a line, or values that are laid out over many lines."""
-    lines = iter(lines)
-    first = True
+    lines, first = iter(lines), True
     for number, line in lines:
         if not line.strip():
             continue
@@ -48,56 +136,25 @@ def json_values(source: Input, lines: Iterable[Line]) -> Iterator[Row]:
         yield source.place(number), value
 
 
-def find_header(head: list[Line], wanted: Callable[[str], bool]) -> Header | None:
-    """The first row that has a `wanted` name beside others, or else the first that has one."""
+def _find_header(head: list[Line], is_column: Callable[[str], bool]) -> tuple[Line | None, str]:
+    """The first line that names a column beside others, or else alone; and its delimiter.
+
+    Only titles may stand above it, and they have fewer cells.
+    """
     found = []
-    for index, (_, line) in enumerate(head[:HEADER_LINES]):
-        for delimiter in DELIMITERS:
-            cells: list[str] = next(_reader([line[:10_000]], delimiter, strict=False), [])
-            if any(wanted(plain(cell)) for cell in cells):
-                alone = sum(map(bool, map(str.strip, cells))) == 1
-                found.append((alone, index, -len(cells), delimiter if cells[1:] else NO_DELIMITER))
-    return min(found)[1::2] if found else None
+    for delimiter in DELIMITERS:
+        widest = 0
+        for line in head:
+            cells: list[str] = next(_csv([line[1][:10_000]], delimiter, strict=False), [])
+            filled = sum(bool(cell.strip()) for cell in cells)
+            if widest < max(2, filled) and any(is_column(plain(cell)) for cell in cells):
+                found.append((filled == 1, line, -len(cells), delimiter if cells[1:] else ""))
+            widest = max(widest, filled)
+    _, header, _, delimiter = min(found) if found else (0, None, 0, "")
+    return header, delimiter or NO_DELIMITER
 
 
-def table_rows(source: Input, lines: Iterable[Line], header: Header) -> Iterator[Row]:
-    """By plain column names. Empty rows and repeats of the header are passed over."""
-    rest = islice(lines, header[0], None)
-    start, first = next(rest)
-    reader = _reader((f"{text}\n" for text in chain([first], (t for _, t in rest))), header[1])
-    number = start
-    try:
-        names = [plain(cell) for cell in next(reader)]
-        if twice := [name for name in names if name and names.count(name) > 1]:
-            raise UserError(f"{source.place(start)} has two columns {twice[0]!r}: rename one.")
-        width = max(i + 1 for i, name in enumerate(names) if name)
-        number = start + reader.line_num
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells[width:]):
-                raise csv.Error("it has more cells than the header")
-            if any(cells) and [plain(cell[:200]) for cell in cells] != names:
-                yield (
-                    source.place(number),
-                    dict(zip(names, chain(cells, [""] * width), strict=False)),
-                )
-            number = start + reader.line_num
-    except csv.Error as error:
-        raise UserError(
-            f"{source.place(number)} is no row of the table ({error}): put the cell in double "
-            "quotes, and double those inside it."
-        ) from None
-
-
-def peek(source: Input, encoding: str | None = None) -> tuple[list[Line], Iterator[Line]]:
-    """The first lines, and all of them. A .json file is often one long line."""
-    limit = JSON_CHARACTERS if source.suffix == ".json" else LINE_CHARACTERS
-    lines = read_lines(source, encoding, limit)
-    head = list(islice(lines, HEADER_LINES))
-    return head, chain(head, lines)
-
-
-def _reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> Any:
+def _csv(lines: Iterable[str], delimiter: str, strict: bool = True) -> Any:
     csv.field_size_limit(LINE_CHARACTERS)
     if delimiter == "\t":
         lines = map(_quoted_as_needed, lines)

@@ -1,31 +1,46 @@
-"""Cutting text into units. No character is changed, but for list marks and spaces at line ends.
+"""Cutting text into units. Every character but white space ends up in one unit, or in its label.
 
 A block of lines can be a list, a sentence a line, or running text, wrapped or not. It is taken for
 one of them on clear evidence only.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Literal
+from itertools import groupby, pairwise
+from typing import Literal, NamedTuple
 
-from sentencex import segment
+from syntok.segmenter import analyze
 
+from rebart.data.labels import is_bullet, is_doubtful, is_series, label_of, split_inline
 from rebart.errors import UserError
 from rebart.progress import say
 
-Layout = Literal["auto", "lines", "prose"]
-MARK = re.compile(r"(?:[-*+•◦▪‣·–]|\(?(?:\d{1,3}|[a-z])[.):]|[A-Z]\)|\[\d{1,3}\])\s+(?=\S)")
+Layout = Literal["auto", "list", "lines", "prose"]
+Block = tuple[str, list[str]]  # its place, and its stripped lines, of which none is blank
 _TITLES = "".join(rf"(?<!\b{word})" for word in ("Mr", "Mrs", "Ms", "Dr", "Prof", r"e\.g", r"i\.e"))
 CLOSED = re.compile(_TITLES + r"""[.!?…。！？]["'”’»)\]*]*$""")  # noqa: RUF001
+CODE_BLOCK = re.compile(r"(?ms)^(```[^`\n]*\n.*?^```)[ \t]*$")
 NARROWEST_WRAP = 35
 FULL_SHARE = 0.85  # of the longest line, for text that was wrapped in a proportional font
 
 
+class Unit(NamedTuple):
+    text: str
+    label: str = ""
+
+
 def split_sentences(text: str) -> list[str]:
-    """Of running text, in which a line break always ends a sentence."""
-    return [sentence.strip() for sentence in segment("en", text) if sentence.strip()]
+    """Cut running text with syntok. A line break always ends a sentence."""
+    sentences = []
+    for line in text.split("\n"):
+        # syntok goes by capitals, and several of the field's corpora are lower-cased.
+        cased = line
+        if line.islower():
+            cased = re.sub(r"(?<=[.!?] )[a-z]", lambda letter: letter[0].upper(), line)
+        starts = [tokens[0].offset for paragraph in analyze(cased) for tokens in paragraph]
+        sentences += [line[a:b].strip() for a, b in pairwise([0, *starts[1:], len(line)])]
+    return [sentence for sentence in sentences if sentence]
 
 
 def unwrap(lines: Sequence[str]) -> str:
@@ -40,28 +55,80 @@ class Segmenter:
     layout: Layout = "auto"
     seen: set[Layout] = field(default_factory=set)
 
-    def sentences(self, text: str, place: str) -> list[str]:
-        return [unit for block in _blocks(text) for unit in self._units(block, place)]
+    def sentences(self, text: str, place: str) -> list[Unit]:
+        blocks = self.join_spaced_lists((place, lines) for lines in _blocks(text))
+        return [unit for _, lines in blocks for unit in self.block_sentences(lines, place)]
 
-    def paragraphs(self, text: str) -> list[str]:
+    def paragraphs(self, text: str, place: str) -> list[Unit]:
         """Blank lines part them. In a text that has none, each line is one, unless it runs on."""
-        blocks = _blocks(text)
-        if len(blocks) != 1:
-            units = [unwrap(block) for block in blocks]
-        else:
-            units = blocks[0] if self.layout == "lines" else _join(blocks[0], at_stops=False)
-        return _items(blocks[0] if len(blocks) == 1 else units) or units
+        parts, blocks = CODE_BLOCK.split(text), _blocks(text)
+        if len(parts) == len(blocks) == 1:
+            [lines] = blocks
+            paragraphs = lines if self.layout == "lines" else _join(lines)
+            return self._list(lines, place) or list(map(Unit, paragraphs))
+        paragraphs = []
+        for is_code, part in ((i % 2, part) for i, part in enumerate(parts)):
+            paragraphs += [part] if is_code else map(unwrap, _blocks(part))
+        return self._labelled(paragraphs, place) or list(map(Unit, paragraphs))
 
-    def _units(self, lines: list[str], place: str) -> list[str]:
-        if self.layout == "prose":
-            return split_sentences(unwrap(lines))
-        if items := _items(lines):
-            return items
-        if self.layout == "lines":
+    def join_spaced_lists(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Make one block of a list that has blank lines between its items."""
+        for are_items, run in groupby(blocks, lambda block: _is_item(block[1])):
+            if not are_items or self.layout == "prose":
+                yield from run
+                continue
+            for items in _until_a_label_repeats(run):
+                place, labels = items[0][0], [label_of(lines[0]) for _, lines in items]
+                texts = [_unlabel(unwrap(lines)).text for _, lines in items]
+                crowded = 2 * sum(len(split_sentences(text)) > 1 for text in texts) > len(texts)
+                if self.layout == "list" or (is_series(labels) and not crowded):
+                    yield place, [unwrap(lines) for _, lines in items]
+                elif self.layout == "auto" and is_series(labels):
+                    raise UserError(
+                        f"{place}: give --layout list if {labels[0]} and {labels[1]} label the "
+                        "steps of one document, or --layout prose if each opens a document."
+                    )
+                else:
+                    yield from items
+
+    def block_sentences(self, lines: list[str], place: str) -> list[Unit]:
+        if items := self._list(lines, place):
+            parts = ([i] if i.label else map(Unit, split_sentences(i.text)) for i in items)
+            return [unit for part in parts for unit in part]
+        return list(map(Unit, self._lines_or_prose(lines, place)))
+
+    def _list(self, lines: list[str], place: str) -> list[Unit]:
+        """A list's items and any headings among them; empty if `lines` are no list."""
+        labels = list(filter(None, map(label_of, lines)))
+        inline = split_inline(unwrap(lines))
+        if len(inline) > len(labels) and is_series(list(map(label_of, inline))):
+            return self._labelled(inline, place)
+        first = next((i for i, line in enumerate(lines) if label_of(line)), 0)
+        # Wrapping can bring a number or a dash to the start of a line.
+        wrapped = first and _full(lines)[first - 1] and lines[first - 1][-1] not in '.!?:"”'
+        if wrapped and self.layout != "list" and (not is_series(labels) or is_bullet(labels[0])):
+            return []
+        return self._labelled(_join(lines, in_list=True), place)
+
+    def _labelled(self, items: list[str], place: str) -> list[Unit]:
+        """`items` with their labels split off; empty if what they begin with is no label."""
+        units = list(map(_unlabel, items))
+        labels = [unit.label for unit in units if unit.label]
+        doubtful = is_doubtful(labels)
+        if self.layout == "auto" and doubtful and 2 * len(labels) > len(items):
+            raise UserError(
+                f"{place}: give --layout list if {' '.join(labels[:5])} are labels, or "
+                "--layout lines if they belong to the text."
+            )
+        is_list = bool(labels) if self.layout == "list" else is_series(labels) and not doubtful
+        return units if is_list and self.layout != "prose" else []
+
+    def _lines_or_prose(self, lines: list[str], place: str) -> list[str]:
+        if self.layout in ("lines", "list"):
             return lines
-        if len(lines) == 1:
-            return split_sentences(lines[0])
-        running = split_sentences("\n".join(_join(lines, at_stops=True)))
+        if self.layout == "prose" or len(lines) == 1:
+            return split_sentences(unwrap(lines))
+        running = split_sentences("\n".join(_join(lines, over_stops=True)))
         layout = _clear_layout(lines)
         if layout:
             if self.seen and layout not in self.seen:
@@ -78,24 +145,30 @@ class Segmenter:
 
 
 def _blocks(text: str) -> list[list[str]]:
-    blocks = re.split(r"\n\s*\n", re.sub("\r\n?", "\n", text).strip())
-    return [[line.strip() for line in block.split("\n")] for block in blocks if block]
+    lines = map(str.strip, re.split("\r\n?|\n", text))
+    return [list(block) for filled, block in groupby(lines, bool) if filled]
 
 
-def _items(lines: list[str]) -> list[str]:
-    """A list's items without their marks, each with the lines that it runs on to; else none."""
-    items: list[list[str]] = []
-    for line in lines:
-        if mark := MARK.match(line):
-            items.append([line[mark.end() :]])
-        elif items and (not CLOSED.search(items[-1][-1]) or line[0].islower()):
-            items[-1].append(line)
-        elif len(items) <= 1 and (items or not CLOSED.search(line)):
-            items.append([line])  # a heading over the list is kept, as any other line is
-        else:
-            return []
-    marks = sum(bool(MARK.match(line)) for line in lines)
-    return [unwrap(item) for item in items] if marks >= max(2, len(items) - 1) else []
+def _unlabel(item: str) -> Unit:
+    label = label_of(item)
+    return Unit(item[len(label) :].lstrip(), label)
+
+
+def _is_item(lines: list[str]) -> bool:
+    return bool(label_of(lines[0])) and not any(map(label_of, lines[1:]))
+
+
+def _until_a_label_repeats(items: Iterable[Block]) -> Iterator[list[Block]]:
+    run: list[Block] = []
+    labels: set[str] = set()
+    for item in items:
+        label = label_of(item[1][0])
+        if label in labels and not is_bullet(label):
+            yield run
+            run, labels = [], set()
+        run.append(item)
+        labels.add(label)
+    yield run
 
 
 def _clear_layout(lines: list[str]) -> Layout | None:
@@ -118,11 +191,14 @@ def _full(lines: list[str]) -> list[bool]:
     return [len(f"{a} {b.split()[0]}") > FULL_SHARE * width for a, b in pairwise(lines)]
 
 
-def _join(lines: list[str], at_stops: bool) -> list[str]:
+def _join(lines: list[str], over_stops: bool = False, in_list: bool = False) -> list[str]:
     """Undo the wrapping. A short line before a capital, such as a title, stays apart."""
     groups = [[lines[0]]]
     for (before, line), full in zip(pairwise(lines), _full(lines), strict=True):
-        if (full or line[0].islower()) and (at_stops or not CLOSED.search(before)):
+        runs_on = (full or line[0].islower()) and (over_stops or not CLOSED.search(before))
+        if in_list:
+            runs_on = (runs_on or line[0].islower()) and not label_of(line)
+        if runs_on:
             groups[-1].append(line)
         else:
             groups.append([line])

@@ -1,20 +1,17 @@
 """From bytes to numbered lines: packed or not, in any usual encoding, and within limits."""
 
-import bz2
-import codecs
-import gzip
 import io
-import json
 import re
 import sys
-import tarfile
-import zipfile
-import zlib
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
+
+import charset_normalizer
+from xopen import xopen
 
 from rebart.errors import UserError, summarize
 from rebart.progress import say
@@ -22,11 +19,9 @@ from rebart.progress import say
 LINE_CHARACTERS = 1_000_000
 # Text packs to about a quarter. Only a file that is made to fill a disk packs a hundredfold.
 UNPACKED_BYTES, UNPACKED_RATIO = 64_000_000, 100
-HEAD_BYTES = 4096
-UNPACKING_FAULTS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
-BINARY_SIGNS = (b"\x89PNG", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF", b"{\\rtf")
-CONTROL = re.compile("[\x00-\x08\x0e-\x1f]")
-UNDECODED = re.compile("[\udc80-\udcff]")
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is taken
+SAMPLE_BYTES = 2**24  # from which the encoding is told
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # a NUL, or a byte that could not be decoded
 Line = tuple[int, str]
 
 
@@ -40,7 +35,7 @@ class Input:
 
     @property
     def suffix(self) -> str:
-        return Path(re.sub(r"\.(gz|bz2)$", "", self.name.lower())).suffix
+        return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", self.name.lower())).suffix
 
     def place(self, line: int) -> str:
         return f"{self.name}, line {line}"
@@ -70,99 +65,71 @@ def check_unpacked(name: str, unpacked_size: int, packed_size: int) -> None:
         )
 
 
-def unpacked(source: Input) -> "io.BufferedReader[Any]":
-    """Its bytes, less any gzip or bzip2."""
-    stream = _unpacking(source)
-    if type(source.stream) is io.BufferedReader and source.size and stream.raw.packed:
-        # Reading lines is a hundred times slower, so a file on disk is first unpacked for a trial.
-        while stream.read(2**20):
-            pass
-        source.stream.seek(0)
-        return _unpacking(source)
-    return stream
+class _Nameless(io.BufferedReader):
+    """xopen goes by a stream's name if it has one, and a member of a .tar.gz has its archive's."""
+
+    name = None
 
 
-def _unpacking(source: Input) -> "io.BufferedReader[Any]":
-    plain = io.BufferedReader(_Guarded(source.stream, source, packed=False), HEAD_BYTES)
-    head = plain.peek(HEAD_BYTES)
-    if head.startswith(b"\x1f\x8b"):
-        return io.BufferedReader(_Guarded(gzip.open(plain), source, packed=True), HEAD_BYTES)
-    if re.match(rb"BZh\d1AY&SY", head):
-        return io.BufferedReader(_Guarded(bz2.open(plain), source, packed=True), HEAD_BYTES)
-    return plain
+@contextmanager
+def unpacked(source: Input) -> Iterator[IO[bytes]]:
+    """The input's bytes. Packed ones are all unpacked first, so that too many are soon refused."""
+    try:
+        as_stored = _Nameless(source.stream)  # type: ignore[arg-type]
+        stream = xopen(as_stored, "rb", threads=0)
+        if stream is as_stored:
+            yield stream
+            return
+        with tempfile.TemporaryFile() as copy:
+            while copy.write(stream.read(2**20)):
+                check_unpacked(source.name, copy.tell(), source.size)
+            copy.seek(0)
+            yield copy
+    except Exception as error:  # each format of packing has errors of its own
+        if isinstance(error, UserError) or getattr(error, "errno", None):
+            raise
+        raise UserError(f"Cannot read {source.name} ({summarize(error)}): copy it again.") from None
 
 
 def read_lines(
     source: Input, encoding: str | None = None, limit: int = LINE_CHARACTERS
 ) -> Iterator[Line]:
-    """Without their ends. With no `encoding`, the first line that is not ASCII decides it."""
-    stream = unpacked(source)
-    codec = _codec(stream.peek(HEAD_BYTES), encoding, source.name)
-    text = io.TextIOWrapper(stream, codec, errors="surrogateescape")
-    undecided, windows, number = codec == "utf-8" and not encoding, False, 1
-    try:
-        while line := text.readline(limit + 1):
-            line = line.removesuffix("\n")
-            if len(line) > limit:
-                raise UserError(f"{source.place(number)} has over {limit:,} characters: split it.")
-            if undecided and not line.isascii():
-                undecided, windows = False, bool(UNDECODED.search(line))
-                if windows:
-                    say(f"{source.name} is read as Windows-1252; --encoding names another.")
-            if windows:
-                line = line.encode(errors="surrogateescape").decode("cp1252")
-            if "\0" in line:
-                raise UserError(
-                    f"{source.place(number)} holds a NUL, as binary files do: remove it."
-                )
-            if UNDECODED.search(line):
-                raise UnicodeError
-            yield number, line.lstrip("\ufeff")  # files that were joined have several marks
-            number += 1
-    except UnicodeError:
-        raise UserError(
-            f"{source.place(number)} is not {'cp1252' if windows else codec} text: "
-            "save the file as UTF-8, or give its --encoding."
-        ) from None
-
-
-def _codec(head: bytes, encoding: str | None, name: str) -> str:
-    try:
-        codec = encoding or _unicode_form(head)
-        "".encode(codec)  # refuses codecs that are not for text
-        sample = codecs.getincrementaldecoder(codec)(errors="replace").decode(head)
-    except (LookupError, UnicodeError):
-        raise UserError(f"{name} has no encoding {encoding!r}: try utf-8 or cp1252.") from None
-    if head.startswith(BINARY_SIGNS) or len(CONTROL.findall(sample)) > 1 + len(sample) / 50:
-        raise UserError(f"{name} is a binary file: save it as text, CSV or JSON.")
-    return codec
-
-
-def _unicode_form(head: bytes) -> str:
-    """Without a byte-order mark, UTF-16 shows by where its zeros are."""
-    codec, even, odd = json.detect_encoding(head), head[::2].count(0), head[1::2].count(0)
-    if codec == "utf-8" and abs(even - odd) > len(head) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return codec
-
-
-class _Guarded(io.RawIOBase):
-    """A stream whose faults are messages, and which cannot unpack without end."""
-
-    def __init__(self, stream: Any, source: Input, packed: bool) -> None:
-        self.stream, self.source, self.packed, self.count = stream, source, packed, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
+    """Yield each line's number, and its text without the line end."""
+    with unpacked(source) as content:
+        stream = io.BufferedReader(content, SAMPLE_BYTES)  # type: ignore[type-var]
+        encoding, number = encoding or _encoding(stream.peek(), source.name), 1
         try:
-            content = self.stream.read(len(buffer))
-        except UNPACKING_FAULTS as error:
-            cause = summarize(error)
-            raise UserError(f"Cannot read {self.source.name} ({cause}): copy it again.") from None
-        self.count += len(content)
-        if self.packed:
-            check_unpacked(self.source.name, self.count, self.source.size)
-        buffer[: len(content)] = content
-        return len(content)
+            text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+            while line := text.readline(limit + 1):
+                if len(line := line.removesuffix("\n")) > limit:
+                    place = source.place(number)
+                    raise UserError(f"{place} has over {limit:,} characters: split it.")
+                if NOT_TEXT.search(line):
+                    raise UnicodeError
+                yield number, line.lstrip("\ufeff")  # files that were joined have several marks
+                number += 1
+        except LookupError:
+            raise UserError(f"There is no encoding {encoding!r}: try utf-8 or cp1252.") from None
+        except UnicodeError:
+            raise _not_text(source.place(number)) from None
+
+
+def _encoding(sample: bytes, name: str) -> str:
+    if len(sample) == SAMPLE_BYTES:  # so it may end in the middle of a character
+        sample = sample[: next((i for i in range(len(sample), 0, -2) if sample[i - 1] < 128), 0)]
+    # Its scores of how natural a text looks are not used, as they can put cp1252 above UTF-8.
+    fitting = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1e9)
+    names = {name for match in fitting for name in match.could_be_from_charset}
+    encoding = min(names, key=ENCODINGS.index, default="utf_8")
+    if encoding == "cp1252":
+        if b"\0" in sample or not sample.decode(errors="ignore").isascii():
+            return "utf_8"  # it is binary, or UTF-8 in part, and its first bad line will be named
+        say(f"{name} is read as Windows-1252; --encoding names another.")
+    return encoding
+
+
+def _not_text(place: str) -> UserError:
+    return UserError(
+        f"{place} is binary, or not in the encoding of the rest: save the file as UTF-8 text, CSV "
+        "or JSON, or give its --encoding."
+    )

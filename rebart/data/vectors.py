@@ -1,15 +1,14 @@
 """Word vectors in GloVe's text format: a word and its numbers a line, gzipped or not."""
 
-import gzip
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rebart.data.streams import open_input, read_lines
 from rebart.data.toy import toy_words
-from rebart.errors import UserError, summarize
+from rebart.errors import UserError
 from rebart.files import digest
 
 TOY_DIMENSIONS = 32
@@ -34,17 +33,12 @@ def load_vectors(path: Path) -> Vectors:
         )
     rows: dict[str, NDArray[np.float32]] = {}
     dimensions = 0
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as file:
-            for number, line in enumerate(file, start=1):
-                if line.strip():
-                    word, *fields = line.rstrip().split(" ")
-                    dimensions = dimensions or len(fields)
-                    rows.setdefault(word, _numbers(fields, dimensions, path, number))
-    except (OSError, EOFError, UnicodeError, zlib.error) as error:
-        raise UserError(f"Cannot read {path} ({summarize(error)}): give a text file.") from None
+    with open_input(path) as source:
+        for number, line in read_lines(source, "utf-8"):
+            if line.strip():
+                word, *fields = line.rstrip().split(" ")
+                dimensions = dimensions or len(fields)
+                rows.setdefault(word, _numbers(fields, dimensions, path, number))
     if not rows:
         raise UserError(f"{path} holds no vector: write a word and its numbers on each line.")
     return Vectors(list(rows), np.stack(list(rows.values())))

@@ -15,7 +15,7 @@ from rebart.data.documents import Document
 from rebart.data.official import Dropped, Found
 from rebart.data.rows import json_values, peek
 from rebart.data.segmentation import CLOSED, split_sentences
-from rebart.data.streams import Input, Line
+from rebart.data.streams import Input, Line, read_lines
 from rebart.errors import UserError, summarize
 
 HUB_NAME, HUB_EDITION = "wikimedia/wikipedia", "20231101.en"
@@ -68,7 +68,7 @@ def _articles(source: str) -> Iterator[tuple[str, str]]:
         yield from _through_datasets(source, "parquet", data_files=tables)
     else:
         for file in members(Path(source)):
-            head, lines = peek(file)
+            head, lines = peek(read_lines(file), 1)
             if head and head[0][1].startswith("{"):  # WikiExtractor's --json
                 yield from (_article(*row) for row in json_values(file, lines))
             else:

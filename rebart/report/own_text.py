@@ -8,15 +8,15 @@ from IPython.display import HTML
 
 from rebart.analysis.exams import Exams
 from rebart.data.documents import arrange
+from rebart.data.entries import UnitKind
 from rebart.data.segmentation import Layout, Segmenter
-from rebart.data.user_files import Unit
 from rebart.errors import UserError
 from rebart.models.settings import Quality
 from rebart.ordering import Ordering, checked_units
 from rebart.report.tables import NOTHING_RUN
 
 TEXT_PARAMETERS = ("text", "unit", "layout", "quality", "model")
-CHOICES = {"unit": get_args(Unit), "layout": get_args(Layout), "quality": get_args(Quality)}
+CHOICES = {"unit": get_args(UnitKind), "layout": get_args(Layout), "quality": get_args(Quality)}
 
 
 def given_units(namespace: Mapping[str, Any]) -> list[str] | None:
@@ -29,8 +29,8 @@ def given_units(namespace: Mapping[str, Any]) -> list[str] | None:
     if text is None:
         return None
     if isinstance(text, str):
-        in_paragraphs = namespace["unit"] == "paragraph"
-        text = segmenter.paragraphs(text) if in_paragraphs else segmenter.sentences(text, "text")
+        cut = segmenter.paragraphs if namespace["unit"] == "paragraph" else segmenter.sentences
+        text = [unit.text for unit in cut(text, "text")]
     return checked_units(text, "Parameter text")
 
 
