@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from rebart.errors import UserError
+from rebart.errors import NO_ROOM, UserError, explain_os_error
 from rebart.models.settings import Precision, Quality
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -221,17 +221,26 @@ def score(
     print((scores_as_json if as_json else scores_as_text)(outcomes, by_file=file.is_dir()))
 
 
+def _discard_output() -> None:
+    """Python would otherwise try once more to write it, as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main() -> None:
     try:
-        sys.exit(app(prog_name="rebart", standalone_mode=False))
+        status = app(prog_name="rebart", standalone_mode=False)
+        sys.stdout.flush()
+        sys.exit(status)
     except UserError as error:
         message = str(error)
     except typer.TyperException as error:
         message = f"{error.format_message()} `rebart --help` shows the usage."
     except BrokenPipeError:  # as under `| head`, which is no fault
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         sys.exit(1)
     except OSError as error:
-        message = f"{error.filename or 'A file'}: {error.strerror or error}. Check the path."
+        message = explain_os_error(error)
+        if error.errno in NO_ROOM:
+            _discard_output()
     print(f"rebart: {' '.join(message.splitlines())}", file=sys.stderr)
     sys.exit(2)

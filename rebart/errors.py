@@ -24,3 +24,11 @@ def summarize(error: BaseException) -> str:
         cause = "unknown name" if unknown else first["msg"]
         return f"{place}: {cause}" if place else cause
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+
+
+def explain_os_error(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    if error.errno in NO_ROOM:
+        place = error.filename or "the output or a temporary file"
+        return f"Cannot write {place} ({cause}): make room, and run it again."
+    return f"{error.filename}: {cause}. Check the path." if error.filename else f"{cause}."

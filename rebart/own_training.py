@@ -14,8 +14,8 @@ from rebart.data.user_files import read_documents
 from rebart.errors import UserError
 from rebart.experiments.faults import explained_faults
 from rebart.experiments.profiles import load_profile
-from rebart.files import digest
-from rebart.models.cards import CARD, check_vacant, read_card
+from rebart.files import digest, exclusive, file_digest
+from rebart.models.cards import CARD, WEIGHTS, check_vacant, read_card
 from rebart.models.settings import ONE_PASS, Recipe
 from rebart.progress import say
 from rebart.resources import RELEASED_MODEL
@@ -55,23 +55,28 @@ def train_own(
     say(f"Training on {len(kept):,} documents, with {len(held_out):,} held out.")
 
     from rebart.data.corpora import as_split, fingerprint
-    from rebart.models.backbones import resolved_revision
+    from rebart.models.backbones import backbone_files, resolved_revision
     from rebart.models.hardware import choose_hardware
     from rebart.models.network import ReBart
     from rebart.models.saved import load_saved_weights, save_model
     from rebart.models.training import train
 
     recipe, split = _recipe(wishes, len(kept)), as_split(kept)
-    with explained_faults("training", str(out), "a smaller --batch-size"):
+    unfinished = out / UNFINISHED
+    with (
+        explained_faults("training", str(out), "a smaller --batch-size"),
+        exclusive(out, lock=unfinished / "lock"),
+    ):
+        _check_out(out, data)  # another command may have finished there meanwhile
         model = ReBart(recipe, choose_hardware(device, frozen=bool(recipe.lora_rank)))
         if wishes.model:
             load_saved_weights(wishes.model, model)
         before = _try(model, held_out)
-        key = digest([asdict(recipe), str(wishes.model), fingerprint(split)])
-        (out / UNFINISHED).mkdir(parents=True, exist_ok=True)
-        train(model, split, recipe, out / UNFINISHED / f"{key}.safetensors")
+        start = wishes.model and file_digest(wishes.model / WEIGHTS)
+        key = digest([asdict(recipe), start, fingerprint(split), *backbone_files(recipe)])
+        train(model, split, recipe, unfinished / f"{key}.safetensors")
         save_model(out, model, replace(recipe, revision=resolved_revision(recipe)))
-        shutil.rmtree(out / UNFINISHED)
+        shutil.rmtree(unfinished, ignore_errors=True)  # Windows cannot delete a lock that is held
         model.finish()
         return {"before": before, "after": _try(model, held_out)}
 

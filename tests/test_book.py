@@ -10,6 +10,7 @@ import pytest
 from rebart import UserError
 from rebart.models.cards import WEIGHTS, read_card
 from rebart.report import book, chapters
+from rebart.report.book import publish
 from rebart.resources import RELEASED_MODEL, project_root
 
 ROOT = project_root()
@@ -142,3 +143,19 @@ def test_someone_elses_folder_is_not_replaced(refused, tmp_path):
     (tmp_path / "html" / "thesis.html").touch()
     assert "another --out" in refused("reproduce", "--out", tmp_path)
     assert (tmp_path / "html" / "thesis.html").exists()
+
+
+def test_a_new_build_removes_its_own_old_pages_and_nothing_else(tmp_path):
+    def build(page):
+        (tmp_path / page).mkdir()
+        (tmp_path / page / f"{page}.html").write_text(page)
+        publish(tmp_path / page, html)
+
+    html = tmp_path / "html"
+    build("old")
+    (html / ".git" / "refs").mkdir(parents=True)
+    (html / "CNAME").write_text("Mine.")
+    build("new")
+    assert [path.name for path in html.glob("*.html")] == ["new.html"]
+    assert (html / "CNAME").read_text() == "Mine."
+    assert (html / ".git" / "refs").is_dir()

@@ -157,3 +157,16 @@ def test_one_case_can_refute_a_claim_but_only_all_establish_it(cases, verdict):
     found = {"+": Estimate(2, 1, 3), "-": Estimate(-2, -3, -1), "~": Estimate(1, -1, 3)}
     finding = weigh("", "", {c: c for c in cases}, lambda case: found.get(case) or nothing())
     assert finding.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("module", "lookup", "claim"),
+    [
+        (systems, "published_score", partial(systems.beats_berson, metric="pmr")),
+        (transfer, "published_score", transfer.movie_plots_beat_berson),
+        (trends, "published_value", trends.ends_beat_berson),
+    ],
+)
+def test_a_score_that_was_never_published_is_not_beaten(monkeypatch, module, lookup, claim):
+    monkeypatch.setattr(module, lookup, lambda *_, **__: None)
+    assert claim(world(lambda *_: False)).verdict == "not tested"

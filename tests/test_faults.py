@@ -1,7 +1,10 @@
 import errno
 import os
+import resource
 import shutil
 import signal
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -38,6 +41,7 @@ def watched(run):
 
 def test_an_evaluation_midway_sees_the_weights_of_its_step_and_changes_nothing(run, store):
     losses, plain = essence(require(run, store, CPU))
+    carry_out(watched(run), store, CPU, redo=True)
     same, checksums = essence(require(watched(run), store, CPU))
     assert same == losses
     assert checksums.pop("rocstories.validation.at50") != checksums["rocstories.validation"]
@@ -94,9 +98,9 @@ def full_gpu(*_):
 @pytest.mark.parametrize(
     ("owner", "name", "fatal", "failure", "message"),
     [
-        (checkpoints, "save_file", 3, full_disk_in_safetensors, "disk filled up"),
-        (Path, "write_bytes", 4, full_disk, "disk filled up"),
-        (Path, "write_bytes", 8, full_disk, "disk filled up"),
+        (checkpoints, "save_file", 3, full_disk_in_safetensors, "No space left"),
+        (Path, "write_bytes", 4, full_disk, "No space left"),
+        (Path, "write_bytes", 8, full_disk, "No space left"),
         (ReBart, "forward", 5, lambda *_: torch.empty(2**60, dtype=torch.uint8), "Memory ran out"),
         (ReBart, "forward", 5, full_gpu, "Memory ran out"),
         (ReBart, "forward", 5, lambda m, *_: m.markers.sum() * torch.nan, "not finite at step 3"),
@@ -122,10 +126,41 @@ def test_a_fault_is_explained_and_loses_nothing(
 def test_a_backbone_that_cannot_be_downloaded(run, store, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     before = require(run, store, CPU)
+    lost = replace(run, recipe=replace(run.recipe, backbone="nobody/nothing"))
     with pytest.raises(UserError, match="Cannot load the backbone 'nobody/nothing'") as raised:
-        carry_out(replace(run, recipe=replace(run.recipe, backbone="nobody/nothing")), store, CPU)
+        carry_out(lost, store, CPU, redo=True)
     assert "\n" not in str(raised.value)
     assert store.matching(run) == before
+
+
+@pytest.mark.parametrize("command", ["run", "train"])
+def test_a_limit_on_file_size_is_explained(cli, run, store, tmp_path, command):
+    (tmp_path / "a.txt").write_text("".join(f"Up {i}.\nOn {i}.\n\n" for i in range(20)))
+    options = {
+        "run": [run.name, "--profile", store.profile.source, "--results", store.root],
+        "train": [tmp_path / "a.txt", "--out", tmp_path / "out", "--backbone", "tiny-bart"],
+    }
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        done = cli(command, *options[command])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert done.status == 2
+    assert "File too large" in done.err.splitlines()[-1]
+
+
+def test_a_full_disk_under_the_output_is_named():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [sys.executable, "-m", "rebart", "score", "-", "--json"],
+            input='{"gold": [0], "predicted": [0]}',
+            stdout=full,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+    [message] = done.stderr.splitlines()
+    assert (done.returncode, "make room" in message) == (2, True)
 
 
 class Trap:

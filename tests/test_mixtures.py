@@ -26,7 +26,7 @@ from rebart.data.toy import toy_split
 from rebart.experiments import exams as examining
 from rebart.experiments import staging, store
 from rebart.experiments.costs import estimated_cost
-from rebart.experiments.execution import Machine, require
+from rebart.experiments.execution import Machine, carry_out, require
 from rebart.experiments.mixing import exam_documents, mix, split_of
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import Prediction
@@ -139,10 +139,13 @@ def test_instalments_on_machines_without_the_cache_give_what_one_sitting_does(
     assert second.checksums == expected.checksums
 
 
-def test_a_changed_stage_takes_nothing_over_from_those_after_it(whole, tmp_path):
+def test_a_changed_stage_needs_a_redo_which_takes_nothing_over(whole, tmp_path):
     shutil.copytree(whole.root, tmp_path / "results")
-    changed = released(store_of(tmp_path, [FIRST.replace("600", "40"), SECOND]))
-    before = released(whole)
+    own = store_of(tmp_path, [FIRST.replace("600", "40"), SECOND])
+    with pytest.raises(rebart.UserError, match=r"differs in stages.*--redo"):
+        released(own)
+    carry_out(own.profile.mixtures["released"], own, CPU, redo=True)
+    changed, before = released(own), released(whole)
     assert not {s.weights for s in changed.stages} & {s.weights for s in before.stages}
     assert not set(changed.checksums.values()) & set(before.checksums.values())
     assert changed.showcase is None
@@ -157,7 +160,7 @@ CHANGED = SECOND.replace("30", "40")
     [
         ([FIRST, SECOND], [WATCHED, LAST, ADDED_EXAM], ([FIRST, SECOND], [WATCHED, LAST])),
         ([FIRST, SECOND, ADDED_STAGE], [WATCHED, LAST], ([FIRST, SECOND], [WATCHED])),
-        ([FIRST, CHANGED], [WATCHED, LAST], ([FIRST], [WATCHED])),
+        ([FIRST, CHANGED], [WATCHED, LAST], None),
         ([CHANGED, SECOND], [WATCHED, LAST], None),
     ],
 )
@@ -170,6 +173,24 @@ def test_an_estimate_leaves_out_what_will_be_taken_over(whole, tmp_path, stages,
     left = tokens("fresh", stages, exams) - (tokens("done", *done) if done else 0)
     assert left > 0
     assert tokens("continued", stages, exams) == pytest.approx(left, abs=1)
+
+
+def test_an_added_stage_keeps_the_exams_of_the_stage_that_was_last(whole, tmp_path):
+    shutil.copytree(whole.root, tmp_path / "results")
+    longer = released(store_of(tmp_path, [FIRST, SECOND, ADDED_STAGE]))
+    assert released(whole).exams.items() < longer.exams.items()
+
+
+def test_a_stopped_redo_leaves_the_weights_of_the_record(whole, cli, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    shutil.copytree(whole.root, tmp_path / "results")
+    own = store_of(tmp_path)
+    monkeypatch.setattr(staging, "train_and_report", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        carry_out(own.profile.mixtures["released"], own, CPU, redo=True)
+    assert export(cli, own, tmp_path / "model").status == 0
 
 
 def test_lost_weights_are_named_and_the_record_stays(whole, tmp_path):
@@ -201,7 +222,7 @@ def test_a_stopped_slow_exam_loses_only_a_few_documents(
     monkeypatch.setattr(examining, "_predict", stop_once)
     with pytest.raises(KeyboardInterrupt):
         released(own)
-    [report] = released(own).exams.values()
+    *_, report = released(own).exams.values()
     assert (asked, report.documents) == ([8, 4, 4], 12)
 
 
@@ -230,13 +251,12 @@ def test_a_branch_ends_where_its_trunk_would_and_counts_only_its_own_work(
     assert twig.seconds == sum(part.seconds for part in work)
 
 
-@pytest.mark.parametrize("stages", [[FIRST], [FIRST, SECOND]], ids=["cut back", "whole"])
-def test_a_branch_that_is_rewritten_as_a_plain_mixture_owns_all_its_stages(whole, tmp_path, stages):
+def test_a_branch_that_is_rewritten_as_a_plain_mixture_owns_all_its_stages(whole, tmp_path):
     shutil.copytree(whole.root, tmp_path / "results")
     own = with_branch(tmp_path)
     twig = own.profile.mixtures["twig"]
     assert require(twig, own, CPU).inherited == 1
-    plain = store_of(tmp_path, stages, [WATCHED]).profile.mixtures["released"]
+    plain = store_of(tmp_path, exams=[WATCHED]).profile.mixtures["released"]
     record = require(replace(plain, name="twig"), own, CPU)
     assert record.inherited == 0
     assert "lora_rank = 4" in describe_settings(record)

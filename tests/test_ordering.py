@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 from test_user_files import sheet
 
 import rebart
@@ -234,18 +235,84 @@ def test_the_released_models_last_learning_rate_is_not_handed_on(
     assert named or recipe.marker_learning_rate in (None, rate)
 
 
-def test_a_stopped_training_resumes(cli, stories, tmp_path, monkeypatch):
+@pytest.fixture
+def stopped(cli, monkeypatch):
+    """Run `rebart train` up to its first checkpoint, and do `meanwhile` there."""
+
+    def call(*arguments, meanwhile=lambda: None):
+        save = training.save_checkpoint
+
+        def save_and_stop(*state):
+            save(*state)
+            meanwhile()
+            raise MemoryError
+
+        with monkeypatch.context() as stopping:
+            stopping.setattr(training, "CHECKPOINT_SECONDS", 0)
+            stopping.setattr(training, "save_checkpoint", save_and_stop)
+            assert "--batch-size" in cli("train", *arguments).err
+
+    return call
+
+
+def test_a_stopped_training_resumes(cli, stopped, stories, tmp_path):
     cli("train", stories, "--out", tmp_path / "whole", *SHORT)
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    save = training.save_checkpoint
-
-    def save_and_stop(*arguments):
-        save(*arguments)
-        raise MemoryError
-
-    with monkeypatch.context() as stopping:
-        stopping.setattr(training, "save_checkpoint", save_and_stop)
-        assert "--batch-size" in cli("train", stories, "--out", tmp_path / "parts", *SHORT).err
+    stopped(stories, "--out", tmp_path / "parts", *SHORT)
     assert "Resuming" in cli("train", stories, "--out", tmp_path / "parts", *SHORT).err
     whole, parts = (tmp_path / name / "weights.safetensors" for name in ("whole", "parts"))
     assert whole.read_bytes() == parts.read_bytes()
+
+
+def test_a_second_training_into_one_folder_is_refused(cli, stopped, stories, tmp_path):
+    arguments, said = (stories, "--out", tmp_path, *SHORT), []
+    stopped(*arguments, meanwhile=lambda: said.append(cli("train", *arguments).err))
+    assert "Another command is writing" in said[0]
+
+
+def with_markers(model, copy, value):
+    shutil.copytree(model, copy, dirs_exist_ok=True)
+    weights = load_file(model / "weights.safetensors")
+    weights["markers"] = weights["markers"].index_fill(0, torch.tensor([1]), value)
+    save_file(weights, copy / "weights.safetensors")
+    return copy
+
+
+def test_a_checkpoint_is_not_resumed_from_a_changed_model(cli, stopped, stories, model, tmp_path):
+    arguments = (stories, "--out", tmp_path / "out", "--model", tmp_path / "start", *SHORT[2:])
+    with_markers(model, tmp_path / "start", 0.0)
+    stopped(*arguments)
+    with_markers(model, tmp_path / "start", 0.1)
+    done = cli("train", *arguments)
+    assert (done.status, "Resuming" in done.err) == (0, False)
+
+
+@pytest.mark.parametrize(("value", "cause"), [(torch.nan, "holds NaN"), (3e38, "not finite")])
+@pytest.mark.parametrize("quality", ["fast", "best"])
+def test_weights_that_give_no_scores_are_refused(model, tmp_path, value, cause, quality):
+    with pytest.raises(rebart.UserError, match=cause):
+        rebart.load(with_markers(model, tmp_path, value), "cpu").order(STORIES[0], quality)
+
+
+def test_a_models_path_may_start_at_the_home_folder(model, orderer, monkeypatch):
+    monkeypatch.setenv("HOME", str(model.parent))
+    assert rebart.order(STORIES[0], model="~/model").order == orderer.order(STORIES[0]).order
+
+
+def test_a_document_in_other_case_or_spacing_is_a_repeat(cli, tmp_path):
+    forms = (str, str.upper, "{} ".format)
+    rows = (json.dumps([form(f"Up {i}."), form("On.")]) for i in range(20) for form in forms)
+    (tmp_path / "a.jsonl").write_text("\n".join(rows))
+    done = cli("train", tmp_path / "a.jsonl", "--out", tmp_path / "out", *SHORT)
+    assert "Training on 18 documents, with 2 held out" in done.err
+
+
+def test_shuffled_documents_of_unknown_order_are_not_trained_on(refused, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"shuf_sents": ["On.", "Up."], "orig_sents": []}')
+    assert "true order" in refused("train", tmp_path / "a.jsonl", "--out", tmp_path / "out", *SHORT)
+
+
+def test_json_output_returns_each_sentences_label(cli, model, tmp_path):
+    labelled = dict(zip(("C.", "A.", "B."), STORIES[0], strict=False))
+    (tmp_path / "a.txt").write_text("\n".join(map(" ".join, labelled.items())))
+    row = json.loads(cli("order", tmp_path / "a.txt", "--model", model, "--format", "jsonl").out)
+    assert dict(zip(row["labels"], row["sentences"], strict=True)) == labelled

@@ -1,6 +1,7 @@
 import gzip
 import json
 from collections import Counter
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -21,6 +22,9 @@ from rebart.data.documents import Document
 from rebart.data.fragments import cut
 from rebart.data.names import CATEGORIES
 from rebart.data.vectors import Vectors, load_vectors
+from rebart.experiments.execution import carry_out
+from rebart.experiments.plan import find_run, poster_run
+from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import Placement, Point
 from rebart.models.baselines import Centres, assign, position_classes, vector_sums
 from rebart.report.parameters import POSTER_PARAMETERS, read_poster_changes
@@ -106,7 +110,7 @@ def test_vectors_are_read_in_the_dimension_of_their_file(tmp_path, name):
         (b"a 1 nan\n", "line 1"),
         (b"400000 50\n", "line 1"),
         (b"\n", "no vector"),
-        (b"\xff\xfe\x00", "Cannot read"),
+        (b"\xff\xfe\x00", "binary"),
         (None, "missing"),
     ],
 )
@@ -172,6 +176,22 @@ def test_short_articles_and_unknown_words_are_counted(fit):
     )
     with pytest.raises(UserError, match="too short to order: lower `fragments`"):
         fit(articles(30), odd, fragments=11)
+
+
+def test_other_word_vectors_are_a_warning(fit, tmp_path, capsys):
+    study, _ = fit(articles(9), articles(9))
+    run = poster_run(study.profile, FILM, vectors="v.txt")
+    carry_out(run, study.store, study.machine)
+    assert "Warning" not in capsys.readouterr().err
+    (tmp_path / "v.txt").write_text("one 1 2\ntwo 3 4")
+    carry_out(run, study.store, study.machine)
+    assert "used another v.txt" in capsys.readouterr().err
+
+
+def test_a_seed_in_a_name_is_added_to_the_profiles():
+    profile = load_profile("smoke")
+    profile = replace(profile, poster=replace(profile.poster, seed=5))
+    assert find_run(profile, "poster-aan-seed1").settings.seed == 6
 
 
 def test_other_settings_get_a_record_of_their_own(fit):

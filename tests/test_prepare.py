@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_user_files import sheet
 
-from rebart.data import streams
+from rebart.data import preparation, streams
 from rebart.data.corpora import documents, fingerprint, load_corpus
 from rebart.data.documents import shuffle
 from rebart.data.preparation import prepare
@@ -311,8 +311,25 @@ def test_nothing_is_replaced_unasked_and_never_the_source(prepared, tmp_path):
     assert "--replace" in prepared("neurips", "nips.zip", zipped(NEURIPS)).err
     inside = prepared("neurips", "data/neurips/nips.zip", zipped(NEURIPS), "--replace")
     assert "move it out" in inside.err
-    assert "would be lost" in prepared("neurips", "nips.zip", zipped(NEURIPS), "--replace").err
+    mine = gzip.compress(b'{"id": "a", "sentences": ["Mine.", "Yours."]}')
+    (tmp_path / "data/neurips/test-402.jsonl.gz").write_bytes(mine)
+    assert prepared("neurips", "nips.zip", zipped(NEURIPS), "--replace").status == 0
     assert (tmp_path / "data/neurips/nips.zip").exists()
+    assert (tmp_path / "data/neurips/test-402.jsonl.gz").read_bytes() == mine
+
+
+def test_a_second_prepare_of_one_corpus_is_refused(prepared, tmp_path, monkeypatch):
+    read, second = preparation.read_official, []
+
+    def read_and_compete(*arguments):
+        monkeypatch.setattr(preparation, "read_official", read)
+        second.append(prepared("neurips", "other.zip", zipped(NEURIPS), "--replace"))
+        return read(*arguments)
+
+    monkeypatch.setattr(preparation, "read_official", read_and_compete)
+    assert prepared("neurips", "nips.zip", zipped(NEURIPS)).status == 0
+    assert "Another command is writing" in second[0].err
+    assert texts("neurips", tmp_path)["validation"] == [story(2)]
 
 
 def test_a_run_goes_as_far_as_the_data_does(prepared, cli, tmp_path, profile_file, store):

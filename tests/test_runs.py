@@ -14,6 +14,8 @@ from rebart.experiments.plan import find_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.runs import Evaluation
 from rebart.experiments.store import Store
+from rebart.models.hardware import choose_hardware
+from rebart.models.network import ReBart
 
 
 @pytest.fixture
@@ -55,8 +57,64 @@ def test_a_new_evaluation_reuses_the_weights_while_they_last(run, store, trainin
     assert store.matching(run)
 
     shutil.rmtree(store.cache)
-    require(replace(run, evaluations=(Evaluation("aan"),)), store, Machine())
-    assert len(trainings) == 2
+    with pytest.raises(UserError, match=r"training again.*--redo"):
+        require(replace(run, evaluations=(Evaluation("aan"),)), store, Machine())
+    assert store.matching(wider)
+
+
+def test_an_added_evaluation_keeps_those_that_are_no_longer_asked_for(run, store):
+    before = require(run, store, Machine())
+    after = require(replace(run, evaluations=(Evaluation("aan"),)), store, Machine())
+    assert before.evaluations.items() < after.evaluations.items()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("1e-3", "2e-3", "learning_rate (0.001, and now 0.002)"),
+        ("validation_sample = 10", "validation_sample = 5", "evaluation rocstories.validation"),
+    ],
+)
+def test_an_edited_setting_replaces_a_record_only_under_redo(
+    run, store, cli, refused, where, profile_file, old, new, named
+):
+    before = require(run, store, Machine())
+    (store.folder / run.name / "predictions" / "notes.txt").write_text("Mine.")
+    profile_file.write_text(profile_file.read_text().replace(old, new))
+    message = refused("run", run.name, *where)
+    assert named in message
+    assert store.read(run.name) == before
+    assert cli(*message.split("`")[1].split()[1:]).status == 0
+    assert store.read(run.name) != before
+    assert (store.folder / run.name / "predictions" / "notes.txt").read_text() == "Mine."
+
+
+def test_a_redo_leaves_none_of_the_old_records_files(run, store):
+    carry_out(run, store, Machine())
+    carry_out(replace(run, evaluations=(Evaluation("aan"),)), store, Machine(), redo=True)
+    assert [path.name for path in store.folder.rglob("*.gz")] == ["aan.jsonl.gz"]
+    assert len(list(store.cache.rglob("weights.safetensors"))) == 1
+
+
+def test_cached_weights_are_not_used_with_a_changed_backbone_folder(run, store, tmp_path):
+    def losses(seed):
+        model = ReBart(replace(run.recipe, seed=seed), choose_hardware("cpu"))
+        model.backbone.save_pretrained(tmp_path / "backbone")
+        model.format.tokenizer.save_pretrained(tmp_path / "backbone")
+        local = replace(run, recipe=replace(run.recipe, backbone=str(tmp_path / "backbone")))
+        shutil.rmtree(store.folder, ignore_errors=True)
+        return require(local, store, Machine()).training.losses
+
+    assert losses(seed=1) != losses(seed=2)
+
+
+@pytest.mark.parametrize("pattern", ["0.json", "training.json"])
+def test_a_cut_file_in_the_cache_is_made_again(run, store, pattern):
+    expected = require(run, store, Machine()).checksums
+    shutil.rmtree(store.folder)
+    path = next(store.cache.rglob(pattern))
+    path.write_bytes(path.read_bytes()[:20])
+    assert require(run, store, Machine()).checksums == expected
 
 
 def test_loaded_weights_predict_as_fresh_ones_do(run, store):

@@ -24,6 +24,13 @@ class Finding:
     scale: str = "tau"  # the metric on whose scale the evidence is printed
 
 
+def quoted(score: float | None) -> float:
+    """A published score that a claim needs. Where none is printed, the claim has no evidence."""
+    if score is None:
+        raise NoEvidence("no published score")
+    return score
+
+
 def above(found: Estimate, threshold: float = 0) -> Verdict:
     if found.low > threshold:
         return "reproduced"

@@ -20,7 +20,7 @@ from rebart.data.rows import json_values
 from rebart.data.streams import open_input, read_lines
 from rebart.data.toy import SIZES, toy_split
 from rebart.errors import UserError
-from rebart.files import current_folder, digest
+from rebart.files import current_folder, digest, file_digest
 
 SUFFIX = ".jsonl.gz"
 LINE_CHARACTERS = 16_000_000  # room for the longest document that can be prepared, all in escapes
@@ -80,8 +80,7 @@ def fingerprint(split: Dataset) -> str:
 
 
 def _load_split(path: Path) -> Dataset:
-    with path.open("rb") as file:
-        content = digest([hashlib.file_digest(file, "sha256").hexdigest(), *FEATURES])
+    content = digest([file_digest(path), *FEATURES])
     datasets.disable_progress_bars()
     try:
         # The Arrow cache is keyed on the file's content, so an edited file is read again.

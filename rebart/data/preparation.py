@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -23,7 +23,7 @@ from rebart.data.official import Dropped, Found, read_official
 from rebart.data.streams import unpacked
 from rebart.data.wikipedia import HUB_NAME, read_wikipedia
 from rebart.errors import UserError
-from rebart.files import atomic_file, atomic_folder
+from rebart.files import atomic_file, atomic_folder, exclusive
 from rebart.progress import progress_bar
 
 PREPARED = (*CORPORA, "wikipedia", "glove")
@@ -50,16 +50,15 @@ def prepare(
         raise UserError(f"Unknown corpus {name!r}: choose from {', '.join(PREPARED)}.")
     if limit and name != "wikipedia":
         raise UserError(f"--limit is for wikipedia, and not for {name}: leave it out.")
-    for corpus in corpora:
-        _check_target(data_dir / corpus, source, replace)
-    if name == "wikipedia":
-        origin = source if source == HUB_NAME else str(locate(name, source, data_dir))
-        items = read_wikipedia(origin, limit)
-    else:
-        origin = str(locate(name, source, data_dir))
-        items = ((name, item) for item in read_official(name, Path(origin)))
-    data_dir.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
+        for corpus in corpora:
+            stack.enter_context(_claimed(data_dir / corpus, source, replace))
+        if name == "wikipedia":
+            origin = source if source == HUB_NAME else str(locate(name, source, data_dir))
+            items = read_wikipedia(origin, limit)
+        else:
+            origin = str(locate(name, source, data_dir))
+            items = ((name, item) for item in read_official(name, Path(origin)))
         heaps = {
             corpus: _Heap(corpus, stack.enter_context(tempfile.TemporaryFile(dir=data_dir)))
             for corpus in corpora
@@ -75,25 +74,25 @@ def prepare(
 
 def prepare_glove(source: str | None, data_dir: Path, replace: bool = False) -> Path:
     target = data_dir / "glove" / GLOVE_FILE
-    _check_target(target, source, replace)
-    path = locate("glove", source, data_dir)
-    for member in members(path):
-        if Path(member.name).name.removesuffix(".gz") == GLOVE_FILE:
-            with atomic_file(target) as new, new.open("wb") as copy, unpacked(member) as content:
-                shutil.copyfileobj(content, copy)
-            return target
+    with _claimed(target, source, replace):
+        path = locate("glove", source, data_dir)
+        for member in members(path):
+            if Path(member.name).name.removesuffix(".gz") == GLOVE_FILE:
+                with atomic_file(target) as new, new.open("wb") as copy, unpacked(member) as text:
+                    shutil.copyfileobj(text, copy)
+                return target
     raise UserError(f"{path} holds no {GLOVE_FILE}: give glove.6B.zip.")
 
 
-def _check_target(target: Path, source: str | None, replace: bool) -> None:
+@contextmanager
+def _claimed(target: Path, source: str | None, replace: bool) -> Iterator[None]:
+    """Hold the lock of `target`, if it may be written."""
     if source and Path(source).expanduser().resolve().is_relative_to(target.resolve()):
         raise UserError(f"The result would take the place of {source}: move it out of {target}.")
-    if target.is_dir():
-        others = [path.name for path in target.glob("[!.]*") if not path.name.endswith(SUFFIX)]
-        if others:
-            raise UserError(f"{target} holds {others[0]}, which would be lost: move it away.")
-    if (target.is_file() or any(target.glob("*"))) and not replace:
-        raise UserError(f"{target} is there already: give --replace, or another --data.")
+    with exclusive(target):
+        if (target.is_file() or any(target.glob("*"))) and not replace:
+            raise UserError(f"{target} is there already: give --replace, or another --data.")
+        yield
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
 
 from rebart.experiments.plan import census_run
 from rebart.experiments.profiles import load_profile
@@ -12,6 +11,7 @@ from rebart.experiments.records import (
     MixtureRecord,
     Record,
     SplitCensus,
+    conflicts,
     differences,
 )
 from rebart.experiments.runs import Exam, FineTuning, Mixture, Run
@@ -114,11 +114,9 @@ def _already_done(run: Mixture, store: Store) -> tuple[int, list[Exam]]:
     earlier = None
     with suppress(DamagedRecord):
         earlier = store.continuable(run.name)
-    if not earlier or earlier.toy != run.toy:
+    if not earlier or conflicts(earlier, run):
         return 0, []
-    alike = (old.settings == new for old, new in zip(earlier.stages, run.stages, strict=False))
-    kept = sum(takewhile(bool, alike))
-    return kept, [r.settings for r in earlier.exams.values() if r.settings.stage <= kept]
+    return len(earlier.stages), [report.settings for report in earlier.exams.values()]
 
 
 def _estimate(

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from rebart.data.corpora import documents, fingerprint
 from rebart.data.documents import permutation, shuffle
+from rebart.experiments.cache import read_cached
 from rebart.experiments.records import (
     EvaluationReport,
     Predicted,
@@ -70,7 +71,7 @@ def predict_in_parts(
     folder = cache / f"{name}-{digest([wanted.sample, text, part_size])}"
     rows = sample_rows(len(split), wanted.sample)
     paths = {folder / f"{i}.json": part for i, part in enumerate(chunks(rows, part_size))}
-    left, total = team.agree([path for path in paths if not path.exists()]), len(rows)
+    left, total = team.agree([path for path in paths if not read_cached(path, _Part)]), len(rows)
     done = total - sum(len(paths[path]) for path in left)
     if left and done:
         say(f"Resuming {name} after {done} of {total} documents.")

@@ -1,6 +1,5 @@
 """Carrying out a run under its lock. torch and the corpora are only imported once one starts."""
 
-import shutil
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,11 +9,15 @@ from filelock import Timeout
 
 from rebart.data.names import SPLITS
 from rebart.errors import UserError
+from rebart.experiments.cache import REDO, adopt_redo
 from rebart.experiments.costs import estimated_cost
 from rebart.experiments.faults import explained_faults
 from rebart.experiments.records import (
+    BaselineRecord,
     FineTuningRecord,
+    MixtureRecord,
     Record,
+    conflicts,
     differences,
     fingerprints,
 )
@@ -27,15 +30,13 @@ from rebart.experiments.runs import (
     Run,
 )
 from rebart.experiments.store import DamagedRecord, Store
-from rebart.files import write_atomically
-from rebart.models.settings import Precision, check_device
+from rebart.models.settings import BaselineSettings, Precision, check_device
 from rebart.models.team import Team, join_team
 from rebart.progress import say
 
 if TYPE_CHECKING:
     from datasets import DatasetDict
 
-RECORDED = "recorded"  # a file that marks a run's cache as finished work
 IN_LESS_MEMORY = "--gradient-checkpointing, or halve `batch_size` and double `accumulation`"
 
 
@@ -61,6 +62,8 @@ def require(run: Run, store: Store, machine: Machine, run_missing: bool | None =
         return require(run, store, machine, run_missing=False)
     other = store.read(run.name)
     state = f"differs in {', '.join(differences(other, run))}" if other else "is missing"
+    if other and conflicts(other, run):
+        raise store.refusal_to_replace(run.name, state)
     raise UserError(
         f"The record of {run.name} in {store.folder} {state}: make it with "
         f"`{store.command(run.name)}` ({estimated_cost(run, store)}), or set run_missing."
@@ -78,7 +81,8 @@ def carry_out(
             record, files = _compute(run, store, machine, team, redo)
             if team.leads:
                 store.write(record, files)
-                write_atomically(store.cache / run.name / RECORDED, b"")
+                if redo:
+                    adopt_redo(store.cache / run.name)
                 say(f"{run.name}: recorded.")
 
 
@@ -114,7 +118,7 @@ def _claim(
     """Take the run's lock into `held`, and say whether there is work to do under it."""
     if not redo and (record := store.matching(run)):
         say(f"{run.name}: already done.")
-        _warn_of_other_text(record, machine)
+        _warn_of_other_data(record, machine)
         return False
     lock = store.lock(run.name)
     try:
@@ -124,20 +128,17 @@ def _claim(
         if not wait:
             return False
         held.enter_context(lock)
-    if not redo and store.matching(run):
-        return False
-    # Only finished work is thrown away, so a redo that was stopped resumes like any other run.
-    recorded = store.cache / run.name / RECORDED
-    if redo and recorded.exists():
-        shutil.rmtree(recorded.parent)
-    recorded.unlink(missing_ok=True)
-    return True
+    if redo or not (earlier := store.read(run.name)):
+        return True
+    if changed := conflicts(earlier, run):
+        raise store.refusal_to_replace(run.name, f"differs in {', '.join(changed)}")
+    return bool(differences(earlier, run))  # another process may have done it meanwhile
 
 
 def _compute(
     run: Run, store: Store, machine: Machine, team: Team, redo: bool
 ) -> tuple[Record, dict[str, bytes]]:
-    from rebart.data.corpora import data_folder, load_corpus, load_toy_corpus
+    from rebart.data.corpora import load_corpus, load_toy_corpus
 
     def load(name: str) -> "DatasetDict":
         return load_toy_corpus(name) if run.toy else load_corpus(name, machine.data_dir)
@@ -152,7 +153,7 @@ def _compute(
         from rebart.experiments.baseline_fit import fit_baselines
 
         corpus = load(run.corpus)
-        path = data_folder(machine.data_dir) / Path(run.settings.vectors).expanduser()
+        path = _vectors_path(run.settings, machine)
         return fit_baselines(run, corpus, toy_vectors() if run.toy else load_vectors(path))
 
     corpora = {name: load(name) for name in sorted(run.corpora)}
@@ -170,19 +171,38 @@ def _compute(
     hardware = choose_hardware(
         machine.device, machine.precision, team, machine.gradient_checkpointing, frozen
     )
+    earlier, cache = None, store.cache / run.name / REDO
+    if not redo:
+        earlier, cache = store.read(run.name), store.cache / run.name
     if isinstance(run, FineTuning):
-        return fine_tune(run, corpora, hardware, store.cache / run.name)
-    earlier = None if redo else store.continuable(run.name)
-    return train_mixture(run, corpora, hardware, store, earlier)
+        assert earlier is None or isinstance(earlier, FineTuningRecord)
+        return fine_tune(run, corpora, hardware, store, cache, earlier)
+    assert earlier is None or isinstance(earlier, MixtureRecord)
+    return train_mixture(run, corpora, hardware, store, cache, earlier)
 
 
-def _warn_of_other_text(record: Record, machine: Machine) -> None:
-    """Another version of a corpus is worth a word, but is no reason to train again."""
+def _vectors_path(settings: BaselineSettings, machine: Machine) -> Path:
+    from rebart.data.corpora import data_folder
+
+    return data_folder(machine.data_dir) / Path(settings.vectors).expanduser()
+
+
+def _warn_of_other_data(record: Record, machine: Machine) -> None:
+    """Another version of a corpus or of the vectors is worth a word, but no reason to run again."""
     if record.toy:
         return
     from rebart.data.corpora import fingerprint, load_corpus
+    from rebart.data.vectors import load_vectors
 
+    changed = []
     for (name, split), recorded in fingerprints(record).items():
         with suppress(UserError, KeyError):  # a record needs no corpus
             if fingerprint(load_corpus(name, machine.data_dir)[split]) != recorded:
-                say(f"Warning: {record.name} used another {name}/{split}; --redo would use yours.")
+                changed.append(f"{name}/{split}")
+    if isinstance(record, BaselineRecord):
+        with suppress(UserError):
+            vectors = load_vectors(_vectors_path(record.settings, machine))
+            if vectors.fingerprint != record.vectors_fingerprint:
+                changed.append(record.settings.vectors)
+    for name in changed:
+        say(f"Warning: {record.name} used another {name}; --redo would use yours.")

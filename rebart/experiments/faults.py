@@ -1,14 +1,13 @@
 """Turning the ways in which a machine gives out into messages."""
 
-import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rebart.errors import UserError
+from rebart.errors import NO_ROOM, UserError
 
 # safetensors and torch report these in errors of their own, so only the text tells.
-DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+DISK_FULL = tuple(map(os.strerror, NO_ROOM))
 MEMORY_FULL = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
 
 
@@ -20,9 +19,9 @@ def explained_faults(name: str, written_to: str, in_less_memory: str) -> Iterato
         raise
     except Exception as error:
         kept = "Earlier records and the last checkpoint are whole"
-        if any(sign in str(error) for sign in DISK_FULL):
+        if cause := next((sign for sign in DISK_FULL if sign in str(error)), None):
             raise UserError(
-                f"The disk filled up during {name}. {kept}: make room for {written_to}, "
+                f"Writing failed during {name} ({cause}). {kept}: make room for {written_to}, "
                 "and run it again."
             ) from None
         if isinstance(error, MemoryError) or any(sign in str(error) for sign in MEMORY_FULL):

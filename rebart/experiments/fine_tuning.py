@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from rebart.data.corpora import fingerprint
 from rebart.errors import UserError
 from rebart.experiments.attention import map_attention
+from rebart.experiments.cache import read_cached
 from rebart.experiments.evaluation import evaluate
 from rebart.experiments.provenance import provenance
 from rebart.experiments.records import (
@@ -27,8 +28,9 @@ from rebart.experiments.records import (
     predictions_file,
 )
 from rebart.experiments.runs import METHOD_VERSION, Evaluation, FineTuning
+from rebart.experiments.store import Store
 from rebart.files import digest, write_atomically
-from rebart.models.backbones import resolved_revision
+from rebart.models.backbones import backbone_files, resolved_revision
 from rebart.models.checkpoints import load_weights, save_weights
 from rebart.models.hardware import Hardware
 from rebart.models.network import ReBart
@@ -40,9 +42,14 @@ _SITTINGS = TypeAdapter(list[Provenance])
 
 
 def fine_tune(
-    run: FineTuning, corpora: Mapping[str, DatasetDict], hardware: Hardware, cache_dir: Path
+    run: FineTuning,
+    corpora: Mapping[str, DatasetDict],
+    hardware: Hardware,
+    store: Store,
+    cache_dir: Path,
+    earlier: FineTuningRecord | None,
 ) -> tuple[FineTuningRecord, dict[str, bytes]]:
-    """The record, and the files that go with it."""
+    """The record, and the files that go with it. All that `earlier` holds is kept in them."""
     for wanted in run.evaluations:
         if wanted.split not in corpora[wanted.corpus]:
             raise UserError(
@@ -54,12 +61,19 @@ def fine_tune(
     settings = TypeAdapter(Recipe).dump_python(run.recipe, exclude_defaults=True)
     midway = [wanted for wanted in run.evaluations if wanted.midway]
     watched = [[asdict(e), fingerprint(corpora[e.corpus][e.split])] for e in midway]
-    folder = cache_dir / digest([METHOD_VERSION, settings, text, *watched])
+    backbone = backbone_files(run.recipe)
+    folder = cache_dir / digest([METHOD_VERSION, settings, text, *watched, *backbone])
     sitting = provenance(hardware.describe())
     weights, report = folder / "weights.safetensors", folder / "training.json"
     parts = folder / "predictions"
     team = hardware.team
-    trained_before = team.agree(report.exists() and weights.exists())
+    training = team.agree(read_cached(report, TrainingReport) if weights.exists() else None)
+    if earlier and earlier.training != training:
+        cause = (
+            "can only be added to by training again, as its weights, corpus or backbone are gone"
+        )
+        raise store.refusal_to_replace(run.name, cause)
+    trained_before = training is not None
 
     @cache
     def get_model() -> ReBart:
@@ -79,7 +93,7 @@ def fine_tune(
         model = (too_late if wanted.midway else finished_model) if trained else get_model
         return evaluate(model, wanted, corpora[wanted.corpus][wanted.split], parts, sitting, team)
 
-    if not trained_before:
+    if not training:
         unfinished = folder / "unfinished"
         if team.leads and (report.exists() or not (unfinished / CHECKPOINT).exists()):
             report.unlink(missing_ok=True)
@@ -87,17 +101,20 @@ def fine_tune(
             shutil.rmtree(unfinished, ignore_errors=True)
         team.wait()
         jobs = [(wanted.percent, partial(predict, wanted, trained=False)) for wanted in midway]
-        trained = train_and_report(get_model(), split, text, unfinished, sitting, jobs)
+        training = train_and_report(get_model(), split, text, unfinished, sitting, jobs)
         if team.leads:
             save_weights(weights, get_model())
-            write_atomically(report, trained.model_dump_json().encode())
+            write_atomically(report, training.model_dump_json().encode())
             shutil.rmtree(unfinished)
         team.wait()
 
-    results = {wanted.name: predict(wanted, trained=True) for wanted in run.evaluations}
-    files = {predictions_file(name): content for name, (_, content) in results.items()}
-    attention = None
-    if run.attention_story:
+    evaluations = dict(earlier.evaluations) if earlier else {}
+    files, attention = (store.files(earlier), earlier.attention) if earlier else ({}, None)
+    for wanted in run.evaluations:
+        if wanted.name not in evaluations:
+            evaluations[wanted.name], content = predict(wanted, trained=True)
+            files[predictions_file(wanted.name)] = content
+    if run.attention_story and not attention:
         attention, files[ATTENTION_FILE] = map_attention(
             finished_model(), run.attention_story, sitting
         )
@@ -106,9 +123,9 @@ def fine_tune(
         corpus=run.corpus,
         toy=run.toy,
         recipe=run.recipe,
-        evaluations={name: evaluated for name, (evaluated, _) in results.items()},
+        evaluations=evaluations,
         attention=attention,
-        training=TrainingReport.model_validate_json(report.read_bytes()),
+        training=training,
     )
     return record, files
 
@@ -123,7 +140,7 @@ def train_and_report(
 ) -> TrainingReport:
     """`folder` holds the checkpoint. `text` is the split's fingerprint."""
     recipe, checkpoint, log = model.format.recipe, folder / CHECKPOINT, folder / "sittings.json"
-    sittings = _SITTINGS.validate_json(log.read_bytes()) if checkpoint.exists() else []
+    sittings = (read_cached(log, list[Provenance]) or []) if checkpoint.exists() else []
     if sitting not in sittings:
         sittings.append(sitting)
     if model.hardware.team.leads:

@@ -25,7 +25,7 @@ def poster_run(profile: Profile, corpus: str, seed: int = 0, **changes: Any) -> 
     if settings != profile.poster:
         name += f"-{digest(vars(settings))[:8]}"
     if seed:
-        name, settings = f"{name}-seed{seed}", replace(settings, seed=seed)
+        name, settings = f"{name}-seed{seed}", replace(settings, seed=settings.seed + seed)
     return BaselineFit(name, corpus, profile.toy, settings)
 
 

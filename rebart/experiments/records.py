@@ -298,8 +298,26 @@ def differences(record: Record, run: Run) -> list[str]:
     return ["kind"]
 
 
+def conflicts(record: Record, run: Run) -> list[str]:
+    """The differences that `run` could only remove by replacing work in `record`, not by adding."""
+    additions = set()
+    if isinstance(run, FineTuning) and isinstance(record, FineTuningRecord):
+        additions = {f"evaluation {e.name}" for e in run.evaluations}
+        additions -= {f"evaluation {name}" for name in record.evaluations}
+        if not record.attention:
+            additions.add("attention")
+    if isinstance(run, Mixture) and isinstance(record, MixtureRecord):
+        additions = {f"exam {exam.name}" for exam in run.exams if exam.name not in record.exams}
+        if not record.showcase:
+            additions.add("showcase")
+        if tuple(stage.settings for stage in record.stages) == run.stages[: len(record.stages)]:
+            additions.add("stages")
+    return [difference for difference in differences(record, run) if difference not in additions]
+
+
 def _unlike(recorded: object, wanted: object) -> list[str]:
-    return [name for name, value in vars(wanted).items() if getattr(recorded, name) != value]
+    values = ((name, getattr(recorded, name), value) for name, value in vars(wanted).items())
+    return [f"{name} ({old!r}, and now {new!r})" for name, old, new in values if old != new]
 
 
 def fingerprints(record: Record) -> dict[tuple[str, str], str]:

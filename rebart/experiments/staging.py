@@ -16,6 +16,7 @@ from datasets import Dataset, DatasetDict
 from pydantic import TypeAdapter
 
 from rebart.data.corpora import fingerprint
+from rebart.experiments.cache import read_cached
 from rebart.experiments.exams import examine, show
 from rebart.experiments.fine_tuning import train_and_report
 from rebart.experiments.mixing import exam_documents, mix
@@ -24,6 +25,7 @@ from rebart.experiments.records import MixtureRecord, Provenance, StageReport, p
 from rebart.experiments.runs import METHOD_VERSION, Mixture
 from rebart.experiments.store import Store
 from rebart.files import digest, write_atomically
+from rebart.models.backbones import backbone_files, resolved_revision
 from rebart.models.cards import WEIGHTS
 from rebart.models.checkpoints import load_weights, save_weights
 from rebart.models.hardware import Hardware
@@ -37,18 +39,17 @@ def train_mixture(
     corpora: Mapping[str, DatasetDict],
     hardware: Hardware,
     store: Store,
+    cache_dir: Path,
     earlier: MixtureRecord | None,
 ) -> tuple[MixtureRecord, dict[str, bytes]]:
-    """The record, and the files that go with it."""
+    """The record, and the files that go with it. All exams of `earlier` are kept in them."""
     splits = {exam: exam_documents(exam, corpora) for exam in run.exams}  # any fault comes first
-    bench = _Bench(run.name, store, hardware, provenance(hardware.describe(), "scikit-learn"))
-    kept, taken = (earlier.stages, earlier.exams) if earlier else ([], {})
+    sitting = provenance(hardware.describe(), "scikit-learn")
+    bench = _Bench(run.name, store, cache_dir, hardware, sitting)
+    kept, exams = (earlier.stages, dict(earlier.exams)) if earlier else ([], {})
     borrowed = _trunk_reports(run, store)
     stages: list[StageReport] = []
-    exams, files, inherited = {}, dict[str, bytes](), 0
-
-    def take_over(*names: str) -> None:
-        files.update({name: (store.locate(run.name) / name).read_bytes() for name in names})
+    files, inherited = store.files(earlier) if earlier else {}, 0
 
     for number, stage in enumerate(run.stages, start=1):
         mixed = mix(stage, run.stages[: number - 1], corpora)
@@ -56,29 +57,27 @@ def train_mixture(
             stages.append(report)
             inherited = min(number, earlier.inherited, run.branch.after if run.branch else 0)
             say(f"{run.name}: stage {number} is in the earlier record.")
+        elif number <= len(kept):
+            cause = f"had another version of a corpus or of the backbone in stage {number}"
+            raise store.refusal_to_replace(run.name, cause)
         elif report := _next_stage(borrowed, stages, stage, mixed):
             stages.append(report)
             inherited += 1
             say(f"{run.name}: stage {number} is in the record that it branches from.")
         else:
             stages.append(bench.train(stage, mixed, stages[-1] if stages else None))
-        model, unchanged = bench.loader(stages[-1]), stages == kept[:number]
-        parts = store.cache / run.name / "predictions" / stages[-1].weights
-        for exam in (exam for exam in run.exams if exam.stage == number):
-            old, file = taken.get(exam.name), predictions_file(exam.name)
-            text = fingerprint(splits[exam])
-            if unchanged and old and (old.settings, old.fingerprint) == (exam, text):
-                exams[exam.name] = old
-                take_over(file)
-            else:
-                done = examine(model, exam, splits[exam], parts, bench.sitting, hardware.team)
-                exams[exam.name], files[file] = done
+        model, parts = bench.loader(stages[-1]), cache_dir / "predictions" / stages[-1].weights
+        for exam in run.exams:
+            if exam.stage == number and exam.name not in exams:
+                done = examine(model, exam, splits[exam], parts, sitting, hardware.team)
+                exams[exam.name], files[predictions_file(exam.name)] = done
 
-    showcase = earlier.showcase if earlier and stages == kept else None
-    if showcase and run.showcase in (None, showcase.articles):
-        take_over(*showcase.files)
-    elif run.showcase:
-        showcase, projections = show(model(), run.showcase, corpora, bench.sitting)
+    showcase = earlier.showcase if earlier else None
+    if showcase and stages != kept:  # it shows weights that are no longer the last
+        files = {name: content for name, content in files.items() if name not in showcase.files}
+        showcase = None
+    if run.showcase and not showcase:
+        showcase, projections = show(model(), run.showcase, corpora, sitting)
         files |= projections
     record = MixtureRecord(
         name=run.name,
@@ -87,7 +86,8 @@ def train_mixture(
         fingerprints={
             corpus: {name: fingerprint(split) for name, split in corpora[corpus].items()}
             for corpus in sorted(corpora)
-        },
+        }
+        | (earlier.fingerprints if earlier else {}),
         stages=stages,
         exams=exams,
         showcase=showcase,
@@ -113,6 +113,8 @@ def _next_stage(
         return None
     report = recorded[len(done)]
     same = (report.settings, report.training.fingerprint) == (stage, fingerprint(mixed))
+    if Path(stage.recipe.backbone).is_dir() and report.training.backbone_revision:
+        same &= report.training.backbone_revision == resolved_revision(stage.recipe)
     return report if same else None
 
 
@@ -120,16 +122,18 @@ def _next_stage(
 class _Bench:
     name: str
     store: Store
+    cache_dir: Path
     hardware: Hardware
     sitting: Provenance
 
     def train(self, stage: Stage, mixed: Dataset, before: StageReport | None) -> StageReport:
         settings = TypeAdapter(Stage).dump_python(stage, exclude_defaults=True)
         text, team = fingerprint(mixed), self.hardware.team
-        key = digest([METHOD_VERSION, settings, text, before and before.weights])
-        folder = self.store.cache / self.name / key
+        backbone = backbone_files(stage.recipe)
+        key = digest([METHOD_VERSION, settings, text, before and before.weights, *backbone])
+        folder = self.cache_dir / key
         report, unfinished = folder / "stage.json", folder / "unfinished"
-        if not team.agree(report.exists() and (folder / WEIGHTS).exists()):
+        if not team.agree(read_cached(report, StageReport) and (folder / WEIGHTS).exists()):
             model = self._model(stage, before)
             training = train_and_report(model, mixed, text, unfinished, self.sitting)
             if team.leads:

@@ -4,6 +4,7 @@ import gzip
 import os
 import shlex
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -116,7 +117,7 @@ class Store:
     def find_weights(self, name: str, checksum: str) -> Path | None:
         """The weights that a mixture's stage left: in the cache, or else the released ones."""
         names = dict.fromkeys([name, *self.profile.mixtures])  # a branch starts from another's
-        cached = (path for each in names for path in (self.cache / each).glob(f"*/{WEIGHTS}"))
+        cached = (path for each in names for path in (self.cache / each).rglob(WEIGHTS))
         for path in [*cached, RELEASED_MODEL / WEIGHTS]:
             if path.is_file() and digest(path.read_bytes()) == checksum:
                 return path
@@ -130,9 +131,22 @@ class Store:
             f"`{self.command(name)} --redo`."
         )
 
+    def files(self, record: Record) -> dict[str, bytes]:
+        """The content of each file beside a stored record."""
+        return {file: (self.locate(record.name) / file).read_bytes() for file in record.checksums}
+
+    def refusal_to_replace(self, name: str, cause: str) -> UserError:
+        return UserError(
+            f"The record of {name} in {self.folder} {cause}. Replace it with "
+            f"`{self.command(name)} --redo`, or give --results another folder."
+        )
+
     def write(self, record: Record, files: dict[str, bytes]) -> None:
         """Call this under the run's lock. The old record stays until the new one is whole."""
-        with atomic_folder(self.folder / record.name) as folder:
+        outdated: dict[str, str] = {}
+        with suppress(DamagedRecord):
+            outdated = earlier.checksums if (earlier := self.read(record.name)) else {}
+        with atomic_folder(self.folder / record.name, outdated) as folder:
             for file, content in files.items():
                 write_atomically(folder / file, content)
             write_atomically(folder / "record.json", _RECORD.dump_json(record, indent=1) + b"\n")

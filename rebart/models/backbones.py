@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from rebart.data.toy import toy_words
 from rebart.errors import UserError, summarize
+from rebart.files import digest, file_digest
 from rebart.models.formats import MARKERS
 from rebart.models.settings import Recipe
 
@@ -35,6 +36,7 @@ TINY: dict[str, dict[str, Any]] = {
         "decoder_start_token_id": 1,
     },
 }
+BACKBONE_SUFFIXES = (".safetensors", ".bin", ".json", ".model", ".txt")
 DROPOUTS = {
     "bart": ("dropout", "attention_dropout", "activation_dropout"),
     "t5": ("dropout_rate",),
@@ -64,10 +66,19 @@ def load_backbone(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
         ) from None
 
 
+def backbone_files(recipe: Recipe) -> list[str]:
+    """The hash of each file of a backbone that is a folder, by which its changes are noticed."""
+    folder = Path(recipe.backbone)
+    files = [] if recipe.backbone in TINY else sorted(folder.glob("[!.]*"))
+    return [file_digest(file) for file in files if file.suffix in BACKBONE_SUFFIXES]
+
+
 def resolved_revision(recipe: Recipe) -> str | None:
-    """The commit of a backbone that has been loaded from the hub; None for any other."""
-    if recipe.backbone in TINY or Path(recipe.backbone).is_dir():
+    """The commit of a backbone that has been loaded from the hub, or the hash of a folder."""
+    if recipe.backbone in TINY:
         return None
+    if Path(recipe.backbone).is_dir():
+        return digest(backbone_files(recipe))
     config = try_to_load_from_cache(recipe.backbone, "config.json", revision=recipe.revision)
     return Path(config).parent.name if isinstance(config, str) else recipe.revision
 

@@ -69,7 +69,9 @@ def load_weights(
         for name, weight in model.trainable().items():
             if tensors[name].shape != weight.shape:
                 raise KeyError(name)
+            if not tensors[name].isfinite().all():
+                raise ValueError(f"{name} holds NaN or infinity")
             weight.data.copy_(tensors[name])
-    except (SafetensorError, KeyError) as error:
+    except (SafetensorError, KeyError, ValueError) as error:
         raise UserError(f"{path} is damaged ({summarize(error)}): {remedy}.") from None
     return tensors

@@ -94,7 +94,10 @@ class ReBart(nn.Module):
         """Of a few tokens for each output. In fp32, as bf16 logits are coarse enough to tie."""
         weight, bias = self._head()
         logits = (weight[tokens].float() @ outputs.float()[..., None])[..., 0]
-        return logits if bias is None else logits + bias[tokens]
+        logits = logits if bias is None else logits + bias[tokens]
+        if not logits.isfinite().all():
+            raise UserError("The model's scores are not finite: check its weights and backbone.")
+        return logits
 
     def likeliest(self, outputs: Tensor) -> Tensor:
         """The best token of the vocabulary. The closest rivals are compared in fp32."""

@@ -8,7 +8,7 @@ from rebart.analysis.comparisons import Find, Predictions, lead, scored
 from rebart.analysis.intervals import Estimate, share
 from rebart.analysis.probes import Probed, first_in_input_apart, purity_over_seeds
 from rebart.analysis.published import published_score
-from rebart.analysis.verdicts import Finding, NoEvidence, above, gap, weigh, within
+from rebart.analysis.verdicts import Finding, NoEvidence, above, gap, quoted, weigh, within
 from rebart.data.names import CORPORA
 
 FindProbe = Callable[[str], Probed]
@@ -34,7 +34,7 @@ def like_berson(find: Find, corpus: str) -> Predictions:
 
 def beats_berson(find: Find, metric: str) -> Finding:
     def measure(corpus: str) -> Estimate:
-        theirs = published_score("BERSON", corpus, metric) or 0
+        theirs = quoted(published_score("BERSON", corpus, metric))
         return scored(like_berson(find, corpus), metric).minus(theirs)
 
     label = "PMR" if metric == "pmr" else "τ"

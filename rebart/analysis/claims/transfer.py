@@ -5,7 +5,7 @@ from functools import partial
 from rebart.analysis.comparisons import Find, lead, scored
 from rebart.analysis.intervals import Estimate
 from rebart.analysis.published import published_score
-from rebart.analysis.verdicts import Finding, above, weigh
+from rebart.analysis.verdicts import Finding, above, quoted, weigh
 from rebart.data.names import CORPORA
 from rebart.experiments.plan import ZERO_SHOT_CORPORA
 
@@ -20,7 +20,7 @@ ACROSS_DOMAINS = (
 
 def movie_plots_beat_berson(find: Find) -> Finding:
     def measure(corpus: str) -> Estimate:
-        theirs = published_score("BERSON", corpus, "pmr") or 0
+        theirs = quoted(published_score("BERSON", corpus, "pmr"))
         return scored(find("marker-movie_plots", corpus), "pmr").minus(theirs)
 
     return weigh(

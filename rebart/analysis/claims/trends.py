@@ -10,7 +10,7 @@ from rebart.analysis.comparisons import Find
 from rebart.analysis.intervals import Estimate, share
 from rebart.analysis.probes import attention_shares, near_added_tokens
 from rebart.analysis.published import published_value
-from rebart.analysis.verdicts import Finding, above, below, gap, weigh, within
+from rebart.analysis.verdicts import Finding, above, below, gap, quoted, weigh, within
 from rebart.data.names import CORPORA
 from rebart.experiments.records import AttentionMap
 
@@ -124,7 +124,7 @@ def ends_beat_berson(find: Find) -> Finding:
     def measure(case: tuple[str, str]) -> Estimate:
         corpus, end = case
         theirs = published_value("table7", end, method="BERSON", dataset=CORPORA[corpus])
-        return _end(find, corpus, end).minus(theirs or 0)
+        return _end(find, corpus, end).minus(quoted(theirs))
 
     return weigh(
         "RE-BART places first and last sentences better than any earlier system.",
