@@ -15,11 +15,12 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 from rebart.data.corpora import as_split
 from rebart.data.documents import Document
-from rebart.models.decoding import constrain
 from rebart.models.formats import Source
 from rebart.models.hardware import choose_hardware
-from rebart.models.network import IGNORED, ReBart
-from rebart.models.schedule import chunks
+from rebart.models.inference import predict_orders
+from rebart.models.loading import load_model
+from rebart.models.network import PADDING
+from rebart.models.sampler import chunks
 from rebart.models.settings import Precision, Recipe
 from rebart.models.training import train
 
@@ -39,20 +40,20 @@ Work = Callable[[list[Sample]], object]
 
 
 def our_training(recipe: Recipe, precision: Precision) -> Work:
-    model = ReBart(recipe, choose_hardware("cpu", precision))
+    model = load_model(recipe, choose_hardware("cpu", precision))
 
     def work(samples: list[Sample]) -> None:
         split = as_split(sample.document for sample in samples)
         with tempfile.TemporaryDirectory() as scratch:
-            train(model, split, replace(recipe, documents=len(split)), Path(scratch) / "checkpoint")
+            model.recipe = replace(recipe, documents=len(split))
+            train(model, split, Path(scratch) / "checkpoint")
 
     return work
 
 
 def our_ordering(recipe: Recipe, precision: Precision) -> Work:
-    model = ReBart(recipe, choose_hardware("cpu", precision))
-    model.finish()
-    return lambda samples: constrain(model, [sample.source for sample in samples])
+    model = load_model(recipe, choose_hardware("cpu", precision), inference_only=True)
+    return lambda samples: predict_orders(model, [sample.source for sample in samples])
 
 
 def stock_training(recipe: Recipe) -> Work:
@@ -62,7 +63,7 @@ def stock_training(recipe: Recipe) -> Work:
     def work(samples: list[Sample]) -> None:
         for step in chunks(samples, AUTHORS_BATCH * AUTHORS_ACCUMULATION):
             for batch in chunks(step, AUTHORS_BATCH):
-                labels = _pad([[model.config.bos_token_id, *s.target] for s in batch], IGNORED)
+                labels = _pad([[model.config.bos_token_id, *s.target] for s in batch], PADDING)
                 inputs = _inputs(model, [sample.stock_tokens for sample in batch])
                 (model(**inputs, labels=labels).loss / AUTHORS_ACCUMULATION).backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -128,7 +129,7 @@ def _batches(samples: list[Sample], size: int) -> list[tuple[list[list[int]], in
     """Of like length, each with the number of steps that its longest document needs."""
     ranked = sorted(samples, key=lambda sample: len(sample.stock_tokens))
     return [
-        ([s.stock_tokens for s in batch], max(1, *(s.source.sentences - 1 for s in batch)))
+        ([s.stock_tokens for s in batch], max(1, *(s.source.num_sentences - 1 for s in batch)))
         for batch in chunks(ranked, size)
     ]
 

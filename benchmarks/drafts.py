@@ -17,36 +17,33 @@ from rebart.data.documents import shuffle
 from rebart.experiments.evaluation import sample_rows
 from rebart.experiments.plan import fine_tunings
 from rebart.experiments.profiles import load_profile
-from rebart.models.checkpoints import load_weights
-from rebart.models.decoding import ready, write_stepwise
-from rebart.models.drafting import write_with_drafts
+from rebart.models.cpu.speculative import speculative_decode
+from rebart.models.decoding import greedy_decode
 from rebart.models.hardware import choose_hardware
-from rebart.models.network import ReBart
+from rebart.models.loading import load_model
 
 DOCUMENTS = 16
-WRITERS = {"A token a pass": write_stepwise, "With drafts": write_with_drafts}
+WRITERS = {"A token a pass": greedy_decode, "With drafts": speculative_decode}
 
 
 @torch.no_grad()
 def main(data: Path, weights: Path) -> None:
     hardware = choose_hardware("cpu", "int8")
     conditions = measured_on(hardware)
-    model = ReBart(fine_tunings(load_profile("cpu"))["text-neurips"].recipe, hardware)
-    load_weights(weights, model)
-    model.finish()
+    recipe = fine_tunings(load_profile("cpu"))["text-neurips"].recipe
+    model = load_model(recipe, hardware, weights, inference_only=True)
     split = load_corpus("neurips", data)["validation"]
     puzzles = map(shuffle, documents(split, sample_rows(len(split), DOCUMENTS)))
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
     texts, rows = [], []
-    with ready(model):
-        states, mask = model.encode(sources)
-        for name, write in WRITERS.items():
-            write(model, [model.format.source(["Warm up."])], states[:1], mask[:1])
-            start = time.perf_counter()
-            texts.append(write(model, sources, states, mask))
-            speed = sum(map(len, texts[-1])) / (time.perf_counter() - start)
-            same = sum(a == b for a, b in zip(texts[0], texts[-1], strict=True))
-            rows.append({"Decoder": name, "Tokens/s": f"{speed:.0f}", "Same text": str(same)})
+    encoded = model.encode(sources)
+    for name, decode in WRITERS.items():
+        decode(model, [model.format.source(["Warm up."])], encoded.select(torch.tensor([0])))
+        start = time.perf_counter()
+        texts.append(decode(model, sources, encoded))
+        speed = sum(map(len, texts[-1])) / (time.perf_counter() - start)
+        same = sum(a == b for a, b in zip(texts[0], texts[-1], strict=True))
+        rows.append({"Decoder": name, "Tokens/s": f"{speed:.0f}", "Same text": str(same)})
     print(markdown_table(rows))
     print(f"{len(sources)} NeurIPS validation abstracts in one batch, in int8. {conditions}")
 

@@ -21,9 +21,9 @@ from rebart.data.documents import Document
 from rebart.data.toy import toy_words
 from rebart.experiments.profiles import load_profile
 from rebart.models.backbones import load_backbone
-from rebart.models.decoding import constrain
 from rebart.models.hardware import Hardware, choose_hardware
-from rebart.models.network import ReBart
+from rebart.models.inference import predict_orders
+from rebart.models.loading import load_model
 from rebart.models.settings import Recipe
 from rebart.models.training import train
 
@@ -59,17 +59,18 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
 def measure(recipe: Recipe, corpus: str, hardware: Hardware) -> dict[str, str]:
     sentences, length, count = SHAPES[corpus]
     seen = STEPS * recipe.batch_size * recipe.accumulation
-    model, split = ReBart(recipe, hardware), as_split(random_documents(seen, sentences, length))
+    model = load_model(replace(recipe, documents=seen), hardware)
+    split = as_split(random_documents(seen, sentences, length))
 
     def train_afresh() -> None:
         with tempfile.TemporaryDirectory() as scratch:  # or it could resume from an earlier pass
-            train(model, split, replace(recipe, documents=seen), Path(scratch) / "checkpoint")
+            train(model, split, Path(scratch) / "checkpoint")
 
     training, training_peak = timed(train_afresh)
-    model.finish()
+    model.merge_lora()
     sources = [model.format.source(d.sentences) for d in random_documents(count, sentences, length)]
-    ordering, ordering_peak = timed(lambda: constrain(model, sources))
-    tokens = len(sources[0].tokens)
+    ordering, ordering_peak = timed(lambda: predict_orders(model, sources))
+    tokens = len(sources[0].input_ids)
     return {
         "Document": f"{sentences} sentences, {tokens:,} tokens",
         "Batch": f"{recipe.batch_size} × {recipe.accumulation}",

@@ -17,10 +17,10 @@ from rebart.data.corpora import documents, load_corpus
 from rebart.data.documents import Puzzle, shuffle
 from rebart.experiments.evaluation import sample_rows
 from rebart.experiments.profiles import load_profile
+from rebart.models.cpu.int8 import PackedLinear
 from rebart.models.hardware import choose_hardware
-from rebart.models.lora import AdaptedLinear
-from rebart.models.network import ReBart
-from rebart.models.schedule import chunks
+from rebart.models.loading import load_model
+from rebart.models.sampler import chunks
 from rebart.models.settings import Precision, Recipe
 
 BATCHES, BATCH_SIZE = 3, 4
@@ -36,10 +36,10 @@ def gradients(
     puzzles: list[Puzzle], recipe: Recipe, precision: Precision, round_t5: bool = False
 ) -> Tensor:
     """A row for each batch. `round_t5` treats T5's forward pass as int8 treats BART's."""
-    model = ReBart(recipe, choose_hardware("cpu", precision)).train()
+    model = load_model(recipe, choose_hardware("cpu", precision)).train()
     for name, layer in model.named_modules():
-        if round_t5 and isinstance(layer, AdaptedLinear):
-            layer.int8_forward = not name.endswith(".wo")
+        if round_t5 and isinstance(layer, PackedLinear):
+            layer.int8_forward = ".wo." not in name
     rows = []
     for batch in chunks([model.format.example(puzzle) for puzzle in puzzles], BATCH_SIZE):
         model.zero_grad()

@@ -13,12 +13,12 @@ import numpy as np
 from reporting import measured_on
 
 from rebart.data.names import CATEGORIES
-from rebart.experiments.execution import Machine, carry_out
+from rebart.experiments.execution import Machine, execute
 from rebart.experiments.plan import poster_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
 from rebart.models.hardware import choose_hardware
-from rebart.models.sequence_search import by_neighbours
+from rebart.poster.sequence_search import by_neighbours
 
 FRAGMENTS = 180  # of the longest article
 
@@ -26,7 +26,7 @@ FRAGMENTS = 180  # of the longest article
 def main(data: Path, results: Path) -> None:
     store, started = Store(load_profile("cpu"), results), time.perf_counter()
     for category in CATEGORIES:
-        carry_out(poster_run(store.profile, category), store, Machine(data))
+        execute(poster_run(store.profile, category), store, Machine(data))
     fitted = time.perf_counter()
     by_neighbours(np.random.RandomState(0).randn(FRAGMENTS, FRAGMENTS))
     searched = time.perf_counter()

@@ -10,29 +10,27 @@ from pathlib import Path
 
 from reporting import markdown_table, measured_on
 
-from rebart.analysis.intervals import difference, estimate
-from rebart.analysis.metrics import judge
+from rebart.analysis.statistics import estimate, paired_difference
 from rebart.data.corpora import documents, load_corpus
 from rebart.data.documents import Puzzle, shuffle
 from rebart.experiments.evaluation import sample_rows
 from rebart.experiments.profiles import load_profile
-from rebart.models.checkpoints import load_weights
-from rebart.models.decoding import constrain
+from rebart.experiments.records import Prediction
 from rebart.models.hardware import choose_hardware
-from rebart.models.network import ReBart
+from rebart.models.inference import predict_orders
+from rebart.models.loading import load_model
 from rebart.models.settings import Precision
-from rebart.report.tables import with_interval
+from rebart.report.tables import format_number
 
 DOCUMENTS = 2000
 PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")
 
 
 def orders(puzzles: list[Puzzle], weights: Path, precision: Precision) -> list[list[int]]:
-    model = ReBart(load_profile("cpu").recipes["rocstories"], choose_hardware("cpu", precision))
-    load_weights(weights, model)
-    model.finish()
+    recipe = load_profile("cpu").recipes["rocstories"]
+    model = load_model(recipe, choose_hardware("cpu", precision), weights, inference_only=True)
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
-    return [ordered.order for ordered in constrain(model, sources)]
+    return [ordered.order for ordered in predict_orders(model, sources)]
 
 
 def main(data: Path, weights: Path) -> None:
@@ -40,16 +38,21 @@ def main(data: Path, weights: Path) -> None:
     split = load_corpus("rocstories", data)["validation"]
     puzzles = [shuffle(d) for d in documents(split, sample_rows(len(split), DOCUMENTS))]
     found = {precision: orders(puzzles, weights, precision) for precision in PRECISIONS}
-    golds = [puzzle.gold for puzzle in puzzles]
-    outcomes = {precision: list(map(judge, golds, own)) for precision, own in found.items()}
+    predictions = {
+        precision: [
+            Prediction(id=puzzle.id, gold=list(puzzle.gold), predicted=order)
+            for puzzle, order in zip(puzzles, predicted, strict=True)
+        ]
+        for precision, predicted in found.items()
+    }
     rows = []
-    for precision, own in outcomes.items():
+    for precision, predicted in predictions.items():
         same = sum(a == b for a, b in zip(found[precision], found["fp32"], strict=True))
-        change = difference(own, outcomes["fp32"], "pmr")
+        change = paired_difference(predicted, predictions["fp32"], "pmr")
         row = {
             "Precision": precision,
-            "PMR": with_interval(estimate(own, "pmr"), "pmr"),
-            "Minus fp32": with_interval(change, "pmr", sign="+"),
+            "PMR": format_number(estimate(predicted, "pmr")),
+            "Minus fp32": format_number(change, "+.1%"),
             "Same order as fp32": f"{same / len(puzzles):.1%}",
         }
         rows.append(row)

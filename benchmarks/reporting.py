@@ -1,6 +1,6 @@
 """The benchmarks print Markdown, which the manual includes as it is."""
 
-from rebart.experiments.provenance import provenance
+from rebart.experiments.provenance import current_provenance
 from rebart.models.hardware import Hardware
 
 
@@ -10,7 +10,7 @@ def markdown_table(rows: list[dict[str, str]]) -> str:
 
 
 def measured_on(hardware: Hardware, *libraries: str) -> str:
-    found = provenance(hardware.describe())
+    found = current_provenance(hardware.describe())
     commit, dirty, _ = (found.commit or "").partition("-dirty")
     code = f" at commit `{commit[:7]}{dirty}`" if commit else ""
     used = [*(f"{name} {found.versions[name]}" for name in ("torch", "transformers")), *libraries]

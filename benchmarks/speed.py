@@ -83,8 +83,8 @@ def draw_samples(recipe: Recipe, config: Any, corpus: str, data: Path) -> list[S
     split, samples = load_corpus(corpus, data)["train"], []
     for document in documents(split, sample_rows(len(split), 1024)):
         source, target = form.example(shuffle(document))
-        size = form.vocabulary_size
-        stock = [t if t < size else form.namesakes[t - size] for t in source.tokens]
+        size = form.vocab_size
+        stock = [t if t < size else form.marker_init_ids[t - size] for t in source.input_ids]
         samples.append(Sample(document, source, stock, target))
     return samples
 
@@ -92,7 +92,7 @@ def draw_samples(recipe: Recipe, config: Any, corpus: str, data: Path) -> list[S
 def operations(config: Any, sample: Sample, task: str) -> float:
     """Of a plain forward pass, without padding. Shortcuts are not taken off."""
     width, read = config.d_model, len(sample.stock_tokens)
-    written = len(sample.target) + 1 if task == "training" else sample.source.sentences
+    written = len(sample.target) + 1 if task == "training" else sample.source.num_sentences
     encoder = read * (4 * width + 2 * config.encoder_ffn_dim + 2 * read)
     decoder = written * (6 * width + 2 * config.decoder_ffn_dim + 2 * (read + written))
     layers = config.encoder_layers * encoder + config.decoder_layers * (decoder + read * 2 * width)

@@ -1,7 +1,7 @@
 """Sentence ordering with RE-BART, and the replication of its paper."""
 
-from rebart.analysis.metrics import Scores, score
 from rebart.errors import UserError
+from rebart.metrics import Scores, score
 from rebart.ordering import Orderer, Ordering, load, order
 
 __version__ = "0.1.0"

@@ -58,7 +58,7 @@ def reproduce(
 @app.command()
 def refresh() -> None:
     """Rewrite a checkout's book/chapters."""
-    from rebart.report.chapters import refresh_chapters
+    from rebart.report.book import refresh_chapters
 
     refresh_chapters()
 
@@ -66,16 +66,16 @@ def refresh() -> None:
 @app.command()
 def runs(profile: ProfileOption = "cpu", results: ResultsOption = None) -> None:
     """List the runs, their state and their cost."""
-    from rebart.experiments.costs import standing
+    from rebart.experiments.costs import run_status
     from rebart.experiments.plan import plan
     from rebart.experiments.profiles import load_profile
     from rebart.experiments.store import Store
 
     store = Store(load_profile(profile), results)
     print(f"{'RUN':<28}{'STATE':<10}{'SIZE':<22}TIME")
-    for each in plan(store.profile):
-        state, cost = standing(each, store)
-        print(f"{each.name:<28}{state:<10}{cost.size:<22}{cost.time}")
+    for planned in plan(store.profile):
+        state, cost = run_status(planned, store)
+        print(f"{planned.name:<28}{state:<10}{cost.size:<22}{cost.time}")
 
 
 @app.command()
@@ -93,7 +93,7 @@ def run(
     redo: Annotated[bool, typer.Option("--redo", help="Start afresh, even if done.")] = False,
 ) -> None:
     """Carry out runs and write their records."""
-    from rebart.experiments.execution import Machine, as_far_as_data_goes, carry_out
+    from rebart.experiments.execution import Machine, execute, without_missing_data
     from rebart.experiments.plan import find_run, plan
     from rebart.experiments.profiles import load_profile
     from rebart.experiments.store import Store
@@ -103,9 +103,9 @@ def run(
     store = Store(load_profile(profile), results)
     wanted = [find_run(store.profile, name) for name in names] if names else plan(store.profile)
     machine = Machine(data, device, precision, gradient_checkpointing)
-    for each in wanted:
-        possible = as_far_as_data_goes(each, store, machine, redo)
-        carry_out(possible, store, machine, redo=redo, wait=not every)
+    for planned in wanted:
+        possible = without_missing_data(planned, store, machine, redo)
+        execute(possible, store, machine, redo=redo, wait=not every)
 
 
 @app.command()
@@ -124,16 +124,10 @@ def prepare(
     limit: Annotated[int | None, typer.Option(min=1, help="Articles a Wikipedia category.")] = None,
 ) -> None:
     """Turn an official download into a corpus."""
-    from rebart.data import preparation
+    from rebart.commands.prepare import prepare_and_describe
     from rebart.data.corpora import data_folder
-    from rebart.report.prepared import describe_prepared
 
-    folder = data_folder(data)
-    if corpus == "glove":
-        print(preparation.prepare_glove(source, folder, replace))
-        return
-    tallies = preparation.prepare(corpus, source, folder, replace, limit)
-    print("\n\n".join(describe_prepared(name, tally, folder) for name, tally in tallies.items()))
+    print(prepare_and_describe(corpus, source, data_folder(data), replace, limit))
 
 
 @app.command()
@@ -152,11 +146,11 @@ def order(
     device: DeviceOption = "auto",
 ) -> None:
     """Put the sentences of each document in order."""
-    from rebart.data.entries import ReadOptions
-    from rebart.ordering_files import order_file
+    from rebart.commands.order import order_file
+    from rebart.data.user_files import ReadOptions
 
-    reading = ReadOptions(unit, column, input_format, layout, encoding)
-    order_file(file, reading, model, quality, output, device)
+    read_options = ReadOptions(unit, column, input_format, layout, encoding)
+    order_file(file, read_options, model, quality, output, device)
 
 
 @app.command()
@@ -177,18 +171,12 @@ def train(
     device: DeviceOption = "auto",
 ) -> None:
     """Fine-tune the released model, or another, on your own documents."""
-    from rebart.analysis.intervals import estimate
-    from rebart.data.entries import ReadOptions
-    from rebart.own_training import Wishes, train_own
+    from rebart.commands.train import TrainOptions, describe_scores, train_on_files
+    from rebart.data.user_files import ReadOptions
 
-    reading = ReadOptions(unit, column, input_format, layout, encoding)
-    wishes = Wishes(model, backbone, documents, batch_size, learning_rate, seed)
-    tried = train_own(data, out, reading, wishes, device)
-    print(f"{len(tried['after']):,} held-out documents, with 95% intervals")
-    for when, outcomes in tried.items():
-        found = {metric: estimate(outcomes, metric) for metric in ("acc", "pmr", "tau")}
-        cells = (f"{m} {e.value:6.3f} [{e.low:.3f}, {e.high:.3f}]" for m, e in found.items())
-        print(f"{when:<8}{'  '.join(cells)}")
+    read_options = ReadOptions(unit, column, input_format, layout, encoding)
+    options = TrainOptions(model, backbone, documents, batch_size, learning_rate, seed)
+    print(describe_scores(train_on_files(data, out, read_options, options, device)))
 
 
 @app.command()
@@ -199,9 +187,9 @@ def export(
     results: ResultsOption = None,
 ) -> None:
     """Turn a mixture's run into a calibrated model."""
+    from rebart.commands.export import export_model
     from rebart.experiments.profiles import load_profile
     from rebart.experiments.store import Store
-    from rebart.exporting import export_model
 
     export_model(Store(load_profile(profile), results), name, out)
 
@@ -214,11 +202,10 @@ def score(
     encoding: EncodingOption = None,
 ) -> None:
     """Score predicted orders."""
-    from rebart.analysis.prediction_files import judge_files
-    from rebart.report.scores import scores_as_json, scores_as_text
+    from rebart.commands.score import score_files, scores_as_json, scores_as_text
 
-    outcomes = judge_files(file, field, encoding)
-    print((scores_as_json if as_json else scores_as_text)(outcomes, by_file=file.is_dir()))
+    scores = score_files(file, field, encoding)
+    print((scores_as_json if as_json else scores_as_text)(scores, by_file=file.is_dir()))
 
 
 def _discard_output() -> None:
@@ -227,6 +214,7 @@ def _discard_output() -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # transformers' too
     try:
         status = app(prog_name="rebart", standalone_mode=False)
         sys.stdout.flush()

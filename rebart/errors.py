@@ -1,8 +1,14 @@
-"""The error that users see."""
+"""The error that users see, and turning other errors into it."""
 
 import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk, a quota, a limit on file size
+# safetensors and torch report these in errors of their own, so only the text tells.
+DISK_FULL = tuple(map(os.strerror, NO_ROOM))
+MEMORY_FULL = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
 
 
 class UserError(Exception):
@@ -32,3 +38,24 @@ def explain_os_error(error: OSError) -> str:
         place = error.filename or "the output or a temporary file"
         return f"Cannot write {place} ({cause}): make room, and run it again."
     return f"{error.filename}: {cause}. Check the path." if error.filename else f"{cause}."
+
+
+@contextmanager
+def explained_faults(name: str, written_to: str, in_less_memory: str) -> Iterator[None]:
+    """Report a full disk, or a lack of memory, during the work called `name` as a `UserError`."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        kept = "Earlier records and the last checkpoint are whole"
+        if cause := next((sign for sign in DISK_FULL if sign in str(error)), None):
+            raise UserError(
+                f"Writing failed during {name} ({cause}). {kept}: make room for {written_to}, "
+                "and run it again."
+            ) from None
+        if isinstance(error, MemoryError) or any(sign in str(error) for sign in MEMORY_FULL):
+            raise UserError(
+                f"Memory ran out during {name}. {kept}: run it again with {in_less_memory}."
+            ) from None
+        raise

@@ -1,21 +1,19 @@
 """Ordering anyone's text. torch is only imported once a model is needed."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from rebart.data.documents import arrange
 from rebart.errors import UserError
-from rebart.models.cards import Calibration, read_card
-from rebart.models.settings import ONE_PASS, Quality
+from rebart.files import digest, file_digest
+from rebart.models.cards import CARD, WEIGHTS, read_card
+from rebart.models.settings import UNITS_PER_PASS, Quality
 from rebart.resources import RELEASED_MODEL
-
-if TYPE_CHECKING:
-    from rebart.models.network import ReBart
 
 MOST_UNITS = 300
 DOCUMENTS_AT_ONCE = 128
@@ -31,12 +29,19 @@ class Ordering:
     note: str | None = None  #: Says so if the model did not see the document whole.
 
 
-@dataclass(frozen=True)
 class Orderer:
-    """A loaded model."""
+    """A loaded model. Several threads can share one, and it pickles as the path of its folder."""
 
-    model: "ReBart"
-    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+    def __init__(self, folder: Path, device: str) -> None:
+        from rebart.models.loading import load_folder
+
+        self.model = load_folder(folder, device)
+        self.calibrations = read_card(folder).calibrations
+        self._origin = (folder.absolute(), device, _folder_digest(folder))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """`datasets.map` hashes the pickle of whatever its function uses, so that must be small."""
+        return _unpickle, self._origin
 
     def order(self, sentences: Sequence[str], quality: Quality = "fast") -> Ordering:
         """Order one document. If the model did not see it whole, there is a warning."""
@@ -48,17 +53,17 @@ class Orderer:
     def order_many(
         self, documents: Iterable[Sequence[str]], quality: Quality = "fast"
     ) -> Iterator[Ordering]:
-        """Faster than one by one, and lazy, so that there can be any number of documents."""
-        from rebart.models.orders import Search
+        """Order documents in batches. It is lazy, so there can be any number of them."""
+        from rebart.models.search import Search
 
         if quality not in get_args(Quality):
             raise UserError(f"Unknown quality {quality!r}: use fast or best.")
         search = Search(self.model, quality, self.calibrations.get(quality))
         checked = (checked_units(units, f"Document {i}") for i, units in enumerate(documents))
         while batch := list(islice(checked, DOCUMENTS_AT_ONCE)):
-            for units, found in zip(batch, search(batch), strict=True):
-                note = _note(len(units), found.shortened)
-                yield Ordering(found.order, arrange(units, found.order), found.confidence, note)
+            for units, result in zip(batch, search(batch), strict=True):
+                note = _note(len(units), result.truncated)
+                yield Ordering(result.order, arrange(units, result.order), result.confidence, note)
 
 
 def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
@@ -66,12 +71,7 @@ def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
 
     `device` is auto, cpu, cuda or cuda:N. The backbone is downloaded when it is first needed.
     """
-    from rebart.models.saved import load_model
-
-    folder = RELEASED_MODEL if path is None else Path(path).expanduser()
-    model = load_model(folder, device)
-    model.finish()
-    return Orderer(model, read_card(folder).calibrations)
+    return Orderer(RELEASED_MODEL if path is None else Path(path).expanduser(), device)
 
 
 def order(
@@ -81,10 +81,11 @@ def order(
     units = checked_units(sentences, "The document")
     if len(units) == 1:
         return Ordering([0], units, 1.0)
-    return _kept(model and Path(model).expanduser().absolute()).order(units, quality)
+    return _load_once(model and Path(model).expanduser().absolute()).order(units, quality)
 
 
 def checked_units(units: Iterable[str], place: str) -> list[str]:
+    """`units` as a list, if it is a document that can be ordered. `place` names it in an error."""
     listed = list(units) if isinstance(units, Iterable) and not isinstance(units, str) else None
     if not (listed and all(isinstance(unit, str) for unit in listed)):
         raise UserError(f"{place} must be a list of one or more sentences, each a string.")
@@ -100,12 +101,22 @@ def checked_units(units: Iterable[str], place: str) -> list[str]:
     return listed
 
 
-def _note(units: int, shortened: bool) -> str | None:
-    if units > ONE_PASS:
-        return f"has over {ONE_PASS} units, and was ordered from overlapping subsets"
-    if units > 1 and shortened:
+def _note(units: int, truncated: bool) -> str | None:
+    if units > UNITS_PER_PASS:
+        return f"has over {UNITS_PER_PASS} units, and was ordered from overlapping subsets"
+    if units > 1 and truncated:
         return "has one or more long units, of which the model saw only a part"
     return None
 
 
-_kept = lru_cache(maxsize=1)(load)
+def _folder_digest(folder: Path) -> str:
+    return digest([file_digest(folder / name) for name in (CARD, WEIGHTS)])
+
+
+def _unpickle(folder: Path, device: str, content: str) -> Orderer:
+    if _folder_digest(folder) != content:
+        raise UserError(f"The model in {folder} has changed since it was loaded: load it again.")
+    return load(folder, device)
+
+
+_load_once = lru_cache(maxsize=1)(load)

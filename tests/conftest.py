@@ -18,21 +18,6 @@ for name in ("REBART_DATA", "REBART_CACHE"):
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-QUICK_PROFILE = """
-toy = true
-validation_sample = 10
-
-[recipe]
-backbone = "tiny-bart"
-documents = 20
-batch_size = 3
-accumulation = 2
-learning_rate = 1e-3
-
-[corpora]
-rocstories = {}
-"""
-
 
 def pytest_collection_modifyitems(items):
     """The slowest files first, so that no worker is left to finish one alone."""
@@ -43,8 +28,17 @@ def pytest_unconfigure():
     _CACHE.cleanup()
 
 
+@pytest.fixture(autouse=True)
+def _seeded_torch():
+    import torch
+
+    torch.manual_seed(0)
+
+
 @pytest.fixture
 def profile_file(tmp_path):
+    from helpers import QUICK_PROFILE
+
     path = tmp_path / "quick.toml"
     path.write_text(QUICK_PROFILE)
     return path

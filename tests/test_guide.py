@@ -10,15 +10,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import QUICK_PROFILE
-from test_prepare import NEURIPS
+from helpers import NEURIPS, QUICK_PROFILE, new_model
 
-from rebart import ordering, own_training
+from rebart import ordering
+from rebart.commands import train
 from rebart.data.toy import toy_split
 from rebart.experiments import profiles, store
-from rebart.models.hardware import choose_hardware
-from rebart.models.network import ReBart
-from rebart.models.saved import save_model
+from rebart.models.cards import WEIGHTS, Card, write_card
+from rebart.models.checkpoints import save_weights
 from rebart.models.settings import Recipe
 from rebart.report import book
 from rebart.resources import project_root
@@ -33,15 +32,16 @@ NEEDS_THE_NETWORK = ("pip install",)
 @pytest.fixture(scope="module")
 def tiny_model(tmp_path_factory):
     folder, recipe = tmp_path_factory.mktemp("released"), Recipe(backbone="tiny-bart", lora_rank=2)
-    save_model(folder, ReBart(recipe, choose_hardware("cpu")), recipe)
+    save_weights(folder / WEIGHTS, new_model(recipe))
+    write_card(folder, Card(recipe=recipe))
     return folder
 
 
 @pytest.fixture
 def readers_folder(tmp_path, monkeypatch, tiny_model):
-    for module in (ordering, own_training):
+    for module in (ordering, train):
         monkeypatch.setattr(module, "RELEASED_MODEL", tiny_model)
-    monkeypatch.setattr(ordering, "_kept", ordering.load)
+    monkeypatch.setattr(ordering, "_load_once", ordering.load)
     stories = [story.sentences for story in toy_split("own", "train")[:30]]
     (tmp_path / "my_documents.txt").write_text("\n\n".join(map("\n".join, stories)))
     (tmp_path / "story.txt").write_text(" ".join(stories[0]))

@@ -6,7 +6,7 @@ import pytest
 
 from rebart.resources import project_root
 
-LAYERS = ["data", "models", "experiments", "analysis", "report"]
+LAYERS = ["data", "models", "poster", "experiments", "analysis", "report", "commands"]
 PACKAGE = project_root() / "rebart"
 
 
@@ -25,3 +25,11 @@ def test_imports_point_one_way(layer):
     imported = [n.module for tree in trees for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)]
     assert imported
     assert not [module for module in imported if module.startswith(later)]
+
+
+@pytest.mark.parametrize("name", ["formats", "network", "training", "decoding"])
+def test_the_method_needs_none_of_the_speed_work(name):
+    tree = ast.parse((PACKAGE / "models" / f"{name}.py").read_text())
+    imports = [ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom)]
+    assert imports
+    assert not [line for line in imports if "cpu" in line or "loading" in line]

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import rebart
-from rebart.analysis.intervals import Estimate, difference, estimate
-from rebart.analysis.metrics import judge, repair
+from rebart.analysis.statistics import Estimate, paired_difference, score_interval
+from rebart.experiments.records import Prediction
+from rebart.metrics import repair, score_document
 
 CASES_FILE = Path(__file__).parent / "data" / "authors_scorer.jsonl"
 CASES = [json.loads(line) for line in CASES_FILE.read_text().splitlines()]
@@ -56,7 +57,7 @@ def test_repair_by_hand():
 
 @given(st.integers(1, 40).flatmap(lambda n: st.tuples(*[st.permutations(range(n))] * 2)))
 def test_tau_agrees_with_a_count_of_pairs(pair):
-    assert judge(*pair).tau == pytest.approx(counted_tau(*pair))
+    assert score_document(*pair).tau == pytest.approx(counted_tau(*pair))
 
 
 def test_accuracy_is_averaged_and_pooled():
@@ -86,26 +87,31 @@ def test_bad_input_is_refused(gold, predicted, message):
         rebart.score(gold, predicted)
 
 
-RIGHT, WRONG = judge([0, 1], [0, 1]), judge([0, 1], [1, 0])
+RIGHT, WRONG = score_document([0, 1], [0, 1]), score_document([0, 1], [1, 0])
 
 
 def test_interval_of_a_share_is_near_the_binomial_one():
-    found = estimate([RIGHT] * 215 + [WRONG] * 162, "pmr")
+    found = score_interval([RIGHT] * 215 + [WRONG] * 162, "pmr")
     exact = binomtest(215, 377).proportion_ci(method="wilson")
     assert found.value == 215 / 377
     assert (found.low, found.high) == pytest.approx(exact, abs=0.006)
 
 
+def as_predictions(scores):
+    orders = ([0, 1] if score.perfect else [1, 0] for score in scores)
+    return [Prediction(id=str(i), gold=[0, 1], predicted=order) for i, order in enumerate(orders)]
+
+
 def test_pairing_shows_a_gain_that_separate_intervals_hide():
     better, worse = [RIGHT] * 110 + [WRONG] * 90, [RIGHT] * 100 + [WRONG] * 100
-    assert estimate(better, "pmr").low < estimate(worse, "pmr").high
-    gain = difference(better, worse, "pmr")
+    assert score_interval(better, "pmr").low < score_interval(worse, "pmr").high
+    gain = paired_difference(*map(as_predictions, (better, worse)), "pmr")
     assert gain.value == pytest.approx(0.05)
     assert gain.low > 0
 
 
 def test_one_document_has_an_interval_of_no_width():
-    assert estimate([WRONG], "tau") == Estimate(-1, -1, -1)
+    assert score_interval([WRONG], "tau") == Estimate(-1, -1, -1)
 
 
 def test_a_verdict_can_go_three_ways():

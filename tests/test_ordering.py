@@ -1,31 +1,37 @@
 import json
+import pickle
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
 import torch
+import transformers
+from datasets import Dataset
+from datasets.fingerprint import Hasher
+from helpers import new_model, sheet
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
-from test_user_files import sheet
 
 import rebart
-from rebart.analysis.metrics import kendall_tau
+from rebart.commands.train import TrainOptions, train_on_files
 from rebart.data.documents import arrange, permutation, shuffle
-from rebart.data.entries import ReadOptions
 from rebart.data.toy import toy_split
+from rebart.data.user_files import ReadOptions
+from rebart.metrics import kendall_tau
 from rebart.models import training
-from rebart.models.agreement import agree
-from rebart.models.cards import read_card
-from rebart.models.decoding import constrain, ready
-from rebart.models.long_documents import order_in_subsets
-from rebart.own_training import Wishes, train_own
+from rebart.models.cards import read_card, write_card
+from rebart.models.inference import predict_orders
+from rebart.models.loading import load_folder
+from rebart.models.search import beam_search, order_long_document
 
 STORIES = [list(story.sentences) for story in toy_split("own", "train")]
-PUZZLES = [shuffle(story) for story in toy_split("own", "test")]
-SHORT = ["--backbone", "tiny-bart", "--documents", 40]
+OWN_PUZZLES = [shuffle(story) for story in toy_split("own", "test")]
+QUICK = ["--backbone", "tiny-bart", "--documents", 40]
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +43,9 @@ def stories(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(stories):
-    wishes = Wishes(backbone="tiny-bart", documents=3200, batch_size=16, learning_rate=4e-3)
+    options = TrainOptions(backbone="tiny-bart", documents=3200, batch_size=16, learning_rate=4e-3)
     folder = stories.with_name("model")
-    return folder, train_own(stories, folder, ReadOptions(), wishes, "cpu")
+    return folder, train_on_files(stories, folder, ReadOptions(), options, "cpu")
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +59,8 @@ def orderer(model):
 
 
 def tau_of(orderer):
-    found = orderer.order_many(puzzle.sentences for puzzle in PUZZLES)
-    return rebart.score((p.gold for p in PUZZLES), (each.order for each in found)).tau
+    found = orderer.order_many(puzzle.sentences for puzzle in OWN_PUZZLES)
+    return rebart.score((p.gold for p in OWN_PUZZLES), (each.order for each in found)).tau
 
 
 def test_training_helps_and_the_saved_model_keeps_it(trained, orderer):
@@ -86,28 +92,30 @@ def probability(model, sentences, order, views):
     logits = []
     for view in views:
         source = model.format.source(arrange(sentences, view))
-        names = [source.numbers[view.index(i)] for i in range(len(sentences))]
-        given = torch.tensor([model.format.prompt + [names[i] for i in order[:-1]]])
-        outputs = model.decode(given, *model.encode([source]))[0][0, len(model.format.prompt) - 1 :]
+        names = [source.number_ids[view.index(i)] for i in range(len(sentences))]
+        given = torch.tensor([model.format.decoder_prefix + [names[i] for i in order[:-1]]])
+        outputs = model.decode(given, model.encode([source]))[0][
+            0, len(model.format.decoder_prefix) - 1 :
+        ]
         logits.append(model.logits(outputs)[:, names].log_softmax(dim=1))
     mean = torch.stack(logits).mean(dim=0)
     return sum(mean[i, list(order[i:])].log_softmax(0)[0] for i in range(len(order))).exp().item()
 
 
 def test_a_wide_beam_finds_the_likeliest_order_and_a_narrow_one_the_greedy(model):
-    from rebart.models.saved import load_model
-
-    exact = load_model(model, "cpu", "fp32").eval()
+    exact = load_folder(model, "cpu", "fp32")
     for sentences in (STORIES[i][:2] + STORIES[i + 1][:2] for i in range(3)):
         views = [[0, 1, 2, 3], permutation(4, "view", 1, sentences)]
         each = {
             order: probability(exact, sentences, order, views) for order in permutations(range(4))
         }
-        with ready(exact):
-            wide, narrow = agree(exact, sentences, 2, beam=24), agree(exact, sentences, 1, beam=1)
+        wide, narrow = (
+            beam_search(exact, sentences, 2, beam=24),
+            beam_search(exact, sentences, 1, beam=1),
+        )
         assert tuple(wide.order) == max(each, key=each.get)
-        assert wide.confidence == pytest.approx(max(each.values()), rel=1e-3)
-        assert narrow.order == constrain(exact, [exact.format.source(sentences)])[0].order
+        assert wide.probability == pytest.approx(max(each.values()), rel=1e-3)
+        assert narrow.order == predict_orders(exact, [exact.format.source(sentences)])[0].order
 
 
 @pytest.mark.parametrize("size", [41, 100, 300])
@@ -117,7 +125,7 @@ def test_subsets_that_are_ordered_right_give_nearly_the_right_whole(size):
         return [(sorted(range(len(s)), key=s.__getitem__), 1.0) for s in subsets]
 
     units = [f"{i:03}" for i in permutation(size, "any")]
-    order, _ = order_in_subsets(units, sort_each)
+    order, _ = order_long_document(units, sort_each)
     assert kendall_tau(range(size), [int(unit) for unit in arrange(units, order)]) > 0.9
 
 
@@ -142,26 +150,70 @@ def test_bad_input_is_refused_before_any_model_is_loaded(units):
         rebart.order(units, model="nowhere")
 
 
+def test_loading_changes_nothing_in_the_callers_process(model, tmp_path):
+    stock = new_model()
+    stock.backbone.save_pretrained(tmp_path / "backbone")
+    stock.format.tokenizer.save_pretrained(tmp_path / "backbone")
+    card = read_card(shutil.copytree(model, tmp_path / "model"))
+    card.recipe = replace(card.recipe, backbone=str(tmp_path / "backbone"))
+    write_card(tmp_path / "model", card)
+
+    def state():
+        logging = transformers.logging
+        random = torch.get_rng_state().tolist()
+        return random, logging.get_verbosity(), logging.is_progress_bar_enabled()
+
+    before = state()
+    rebart.load(tmp_path / "model", "cpu").order(STORIES[0])
+    assert state() == before
+
+
+@pytest.mark.parametrize("quality", ["fast", "best"])
+def test_four_threads_get_the_results_of_one(orderer, quality):
+    def order(puzzle):
+        return orderer.order(puzzle.sentences, quality)
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(order, OWN_PUZZLES)) == list(map(order, OWN_PUZZLES))
+
+
+def test_an_orderer_is_pickled_and_hashed_by_its_folders_content(model, tmp_path):
+    first = rebart.load(with_markers(model, tmp_path, 0.0), "cpu")
+    pickled, rows = pickle.dumps(first), Dataset.from_dict({"sentences": STORIES[:3]})
+    assert len(pickled) < 1000
+    assert pickle.loads(pickled).order(STORIES[0]) == first.order(STORIES[0])
+
+    def mapped(orderer):
+        return rows.map(lambda row: {"order": orderer.order(row["sentences"]).order})
+
+    assert list(mapped(first)["order"]) == [first.order(story).order for story in STORIES[:3]]
+    second = rebart.load(with_markers(model, tmp_path, 0.1), "cpu")
+    assert Hasher.hash(first) != Hasher.hash(second)
+    with pytest.raises(rebart.UserError, match="has changed"):
+        pickle.loads(pickled)
+
+
 def test_one_unit_needs_no_model():
     assert rebart.order([" As it is "]) == rebart.Ordering([0], [" As it is "], 1.0)
 
 
 def test_a_spreadsheet_is_ordered(cli, model, orderer, tmp_path):
-    rows = [["ID", "Text"], *([p.id, " ".join(p.sentences)] for p in PUZZLES[:3])]
+    rows = [["ID", "Text"], *([p.id, " ".join(p.sentences)] for p in OWN_PUZZLES[:3])]
     (tmp_path / "sheet.csv").write_text(sheet(rows, ";"), encoding="utf-16")
-    expected = [each.sentences for each in orderer.order_many(p.sentences for p in PUZZLES[:3])]
+    expected = [each.sentences for each in orderer.order_many(p.sentences for p in OWN_PUZZLES[:3])]
     command = ["order", tmp_path / "sheet.csv", "--model", model]
     assert cli(*command).out == "\n\n".join(map("\n".join, expected)) + "\n"
     found = [json.loads(line) for line in cli(*command, "--format", "jsonl").out.splitlines()]
     assert [list(row) for row in found] == [["id", "order", "sentences", "confidence"]] * 3
     assert [(row["id"], row["sentences"]) for row in found] == [
-        (puzzle.id, sentences) for puzzle, sentences in zip(PUZZLES, expected, strict=False)
+        (puzzle.id, sentences) for puzzle, sentences in zip(OWN_PUZZLES, expected, strict=False)
     ]
 
 
 def test_the_authors_file_is_ordered_from_standard_input_and_scored(cli, model, orderer, tmp_path):
     rows = (
-        json.dumps({"shuf_sents": p.sentences, "orig_sents": [*map(str, p.gold)]}) for p in PUZZLES
+        json.dumps({"shuf_sents": p.sentences, "orig_sents": [*map(str, p.gold)]})
+        for p in OWN_PUZZLES
     )
     command = [
         sys.executable,
@@ -189,7 +241,7 @@ def test_no_output_goes_into_its_input(refused, cli, stories, model, tmp_path):
         command = [sys.executable, "-m", "rebart", "order", tmp_path, "--model", model]
         assert subprocess.run(command, stdout=appended).returncode == 2
     for out in (tmp_path / "a.txt", tmp_path / "model", model):
-        assert "another --out" in refused("train", tmp_path, "--out", out, *SHORT)
+        assert "another --out" in refused("train", tmp_path, "--out", out, *QUICK)
     assert (tmp_path / "a.txt").read_text() == stories.read_text()
 
 
@@ -210,7 +262,7 @@ def test_a_damaged_model_is_named(refused, stories, model, tmp_path, file, chang
 
 @pytest.mark.parametrize("named", [True, False], ids=["one's own", "the released"])
 def test_training_goes_on_from_a_model(cli, stories, model, tmp_path, monkeypatch, named):
-    monkeypatch.setattr("rebart.own_training.RELEASED_MODEL", tmp_path if named else model)
+    monkeypatch.setattr("rebart.commands.train.RELEASED_MODEL", tmp_path if named else model)
     start = ["--model", model] if named else []
     done = cli("train", stories, "--out", tmp_path / "next", *start, "--documents", 8)
     before = done.out.splitlines()[1]
@@ -226,8 +278,8 @@ def test_the_released_models_last_learning_rate_is_not_handed_on(
     cli, stories, tmp_path, monkeypatch, named, options, rate
 ):
     first, short = tmp_path / "first", ["--documents", 8]
-    cli("train", stories, "--out", first, *SHORT[:2], *short, "--learning-rate", 7e-5)
-    monkeypatch.setattr("rebart.own_training.RELEASED_MODEL", tmp_path if named else first)
+    cli("train", stories, "--out", first, *QUICK[:2], *short, "--learning-rate", 7e-5)
+    monkeypatch.setattr("rebart.commands.train.RELEASED_MODEL", tmp_path if named else first)
     start = ["--model", first] if named else []
     cli("train", stories, "--out", tmp_path / "next", *start, *short, *options)
     recipe = read_card(tmp_path / "next").recipe
@@ -256,15 +308,15 @@ def stopped(cli, monkeypatch):
 
 
 def test_a_stopped_training_resumes(cli, stopped, stories, tmp_path):
-    cli("train", stories, "--out", tmp_path / "whole", *SHORT)
-    stopped(stories, "--out", tmp_path / "parts", *SHORT)
-    assert "Resuming" in cli("train", stories, "--out", tmp_path / "parts", *SHORT).err
+    cli("train", stories, "--out", tmp_path / "whole", *QUICK)
+    stopped(stories, "--out", tmp_path / "parts", *QUICK)
+    assert "Resuming" in cli("train", stories, "--out", tmp_path / "parts", *QUICK).err
     whole, parts = (tmp_path / name / "weights.safetensors" for name in ("whole", "parts"))
     assert whole.read_bytes() == parts.read_bytes()
 
 
 def test_a_second_training_into_one_folder_is_refused(cli, stopped, stories, tmp_path):
-    arguments, said = (stories, "--out", tmp_path, *SHORT), []
+    arguments, said = (stories, "--out", tmp_path, *QUICK), []
     stopped(*arguments, meanwhile=lambda: said.append(cli("train", *arguments).err))
     assert "Another command is writing" in said[0]
 
@@ -278,7 +330,7 @@ def with_markers(model, copy, value):
 
 
 def test_a_checkpoint_is_not_resumed_from_a_changed_model(cli, stopped, stories, model, tmp_path):
-    arguments = (stories, "--out", tmp_path / "out", "--model", tmp_path / "start", *SHORT[2:])
+    arguments = (stories, "--out", tmp_path / "out", "--model", tmp_path / "start", *QUICK[2:])
     with_markers(model, tmp_path / "start", 0.0)
     stopped(*arguments)
     with_markers(model, tmp_path / "start", 0.1)
@@ -302,13 +354,13 @@ def test_a_document_in_other_case_or_spacing_is_a_repeat(cli, tmp_path):
     forms = (str, str.upper, "{} ".format)
     rows = (json.dumps([form(f"Up {i}."), form("On.")]) for i in range(20) for form in forms)
     (tmp_path / "a.jsonl").write_text("\n".join(rows))
-    done = cli("train", tmp_path / "a.jsonl", "--out", tmp_path / "out", *SHORT)
+    done = cli("train", tmp_path / "a.jsonl", "--out", tmp_path / "out", *QUICK)
     assert "Training on 18 documents, with 2 held out" in done.err
 
 
 def test_shuffled_documents_of_unknown_order_are_not_trained_on(refused, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"shuf_sents": ["On.", "Up."], "orig_sents": []}')
-    assert "true order" in refused("train", tmp_path / "a.jsonl", "--out", tmp_path / "out", *SHORT)
+    assert "true order" in refused("train", tmp_path / "a.jsonl", "--out", tmp_path / "out", *QUICK)
 
 
 def test_json_output_returns_each_sentences_label(cli, model, tmp_path):

@@ -9,19 +9,19 @@ from itertools import count
 from pathlib import Path
 
 from rebart.experiments import evaluation
-from rebart.experiments.execution import Machine, carry_out
+from rebart.experiments.execution import Machine, execute
 from rebart.experiments.plan import plan
 from rebart.models import training
 
 # A fork of a process that has imported torch starts in no time.
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    ["rebart.experiments.fine_tuning", "transformers.models.bart.modeling_bart"]
+    ["rebart.experiments.training_runs", "transformers.models.bart.modeling_bart"]
 )
 OFTEN = [
     (training, "CHECKPOINT_SECONDS", 0),
     (training, "TRAINING_PER_SAVE", 0),
-    (evaluation, "PART_DOCUMENTS", 40),
+    (evaluation, "PART_SIZE", 40),
 ]
 
 
@@ -56,11 +56,11 @@ def redo_until_killed(run, store, fatal):
     Path.replace, Path.rename, shutil.rmtree = map(
         guarded, (Path.replace, Path.rename, shutil.rmtree)
     )
-    carry_out(run, store, Machine(device="cpu"), redo=True)
+    execute(run, store, Machine(device="cpu"), redo=True)
 
 
 def run_all(store, barrier, log):
     with log.open("w") as file, redirect_stderr(file):
         barrier.wait()
         for run in plan(store.profile):
-            carry_out(run, store, Machine(), wait=False)
+            execute(run, store, Machine(), wait=False)

@@ -1,1 +1,106 @@
-"""Scores and intervals computed from predictions, and the published numbers."""
+"""From predictions to numbers, with no torch. `rebart.report` formats them."""
+
+from rebart.analysis.breakdowns import (
+    accuracy_after_the_first,
+    assigned,
+    by_document,
+    by_sentence,
+    curve,
+    learning_curve,
+    mean,
+    slope,
+    tenths,
+)
+from rebart.analysis.calibration import (
+    calibration_error,
+    calibration_set,
+    confidences,
+    cross_validated,
+    fit_calibrations,
+    reliability,
+)
+from rebart.analysis.claims import poster, systems, transfer, trends
+from rebart.analysis.probes import (
+    attention_shares,
+    near_added_tokens,
+    prefers_the_truth,
+    purity_over_seeds,
+    sentence_being_named,
+)
+from rebart.analysis.published import (
+    POSTER_MODELS,
+    published_by_corpus,
+    published_poster,
+    published_row,
+    published_score,
+    published_table,
+    published_value,
+)
+from rebart.analysis.sizes import sentence_counts, table1_row
+from rebart.analysis.statistics import (
+    METRICS,
+    Estimate,
+    chance_scores,
+    constrained,
+    estimate,
+    in_common,
+    mean_interval,
+    paired_difference,
+    paired_differences,
+    scores,
+)
+from rebart.data.names import CATEGORIES, CORPORA, TITLES
+from rebart.experiments.plan import ZERO_SHOT_CORPORA
+from rebart.metrics import repair, score_document
+
+__all__ = [
+    "CATEGORIES",
+    "CORPORA",
+    "METRICS",
+    "POSTER_MODELS",
+    "TITLES",
+    "ZERO_SHOT_CORPORA",
+    "Estimate",
+    "accuracy_after_the_first",
+    "assigned",
+    "attention_shares",
+    "by_document",
+    "by_sentence",
+    "calibration_error",
+    "calibration_set",
+    "chance_scores",
+    "confidences",
+    "constrained",
+    "cross_validated",
+    "curve",
+    "estimate",
+    "fit_calibrations",
+    "in_common",
+    "learning_curve",
+    "mean",
+    "mean_interval",
+    "near_added_tokens",
+    "paired_difference",
+    "paired_differences",
+    "poster",
+    "prefers_the_truth",
+    "published_by_corpus",
+    "published_poster",
+    "published_row",
+    "published_score",
+    "published_table",
+    "published_value",
+    "purity_over_seeds",
+    "reliability",
+    "repair",
+    "score_document",
+    "scores",
+    "sentence_being_named",
+    "sentence_counts",
+    "slope",
+    "systems",
+    "table1_row",
+    "tenths",
+    "transfer",
+    "trends",
+]

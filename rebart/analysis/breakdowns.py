@@ -1,6 +1,6 @@
-"""Predictions taken apart, by document and by sentence, for the paper's section 6.
+"""Scores by document and by sentence, for the paper's section 6.
 
-All of it is on free decoding, repaired. Intervals resample whole documents, never sentences.
+Invalid outputs are repaired first. Intervals resample whole documents, never sentences.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from rebart.analysis.comparisons import in_common
-from rebart.analysis.intervals import Estimate, ratio
-from rebart.analysis.metrics import Order, judge, repair
-from rebart.analysis.verdicts import NoEvidence
+from rebart.analysis.statistics import Estimate, NoEvidence, Predictions, in_common, ratio_interval
 from rebart.experiments.records import Prediction
+from rebart.metrics import Order, repair, score_document
 
 
 def swaps(first: Order, second: Order) -> int:
@@ -27,26 +25,28 @@ def swaps(first: Order, second: Order) -> int:
 
 
 def by_document(predictions: Sequence[Prediction]) -> pd.DataFrame:
-    """A row a document. `shuffling` is d/n, and `swaps_off` the output's d from the truth."""
+    """A row for each document. `shuffling` is the paper's d/n; `swaps_off` is the output's d."""
     rows = []
     for document, p in enumerate(predictions):
-        outcome, n = judge(p.gold, p.predicted), len(p.gold)
+        scored, n = score_document(p.gold, p.predicted), len(p.gold)
         rows.append(
             {
                 "document": document,
                 "sentences": n,
                 "shuffling": swaps(range(n), p.gold) / n,
                 "swaps_off": swaps(repair(p.predicted, n), p.gold),
-                "acc": outcome.acc,
-                "pmr": float(outcome.perfect),
-                "tau": outcome.tau,
+                "acc": scored.acc,
+                "pmr": float(scored.perfect),
+                "tau": scored.tau,
             }
         )
+    if not rows:
+        raise NoEvidence
     return pd.DataFrame(rows)
 
 
 def by_sentence(predictions: Sequence[Prediction]) -> pd.DataFrame:
-    """A row a sentence. `position` is i/n with i from 0, and `span` is i/(n − 1)."""
+    """A row for each sentence. `position` is i/n with i from 0, and `span` is i/(n − 1)."""
     rows = [
         (document, len(p.gold), i, place, float(place == written))
         for document, p in enumerate(predictions)
@@ -54,6 +54,8 @@ def by_sentence(predictions: Sequence[Prediction]) -> pd.DataFrame:
             zip(p.gold, repair(p.predicted, len(p.gold)), strict=True)
         )
     ]
+    if not rows:
+        raise NoEvidence
     frame = pd.DataFrame(rows, columns=["document", "sentences", "i", "place", "acc"])
     i, n = frame["i"], frame["sentences"]
     return frame.assign(
@@ -67,12 +69,12 @@ def by_sentence(predictions: Sequence[Prediction]) -> pd.DataFrame:
 
 
 def tenths(values: pd.Series) -> pd.Series:
-    """To one decimal, with halves rounded up."""
+    """Round to one decimal, with halves rounded up."""
     return np.floor(values * 10 + 0.5 + 1e-9) / 10
 
 
 def mean(frame: pd.DataFrame, column: str) -> Estimate:
-    """Over the rows of a breakdown."""
+    """The mean of a column of `by_document` or `by_sentence`."""
     return _over_documents(frame, frame[column], pd.Series(1.0, frame.index))
 
 
@@ -87,19 +89,23 @@ def curve(frame: pd.DataFrame, bins: pd.Series, column: str) -> pd.DataFrame:
 def learning_curve(checks: Mapping[int, Sequence[Prediction]], column: str) -> pd.DataFrame:
     """A `curve` over the percent of a training, on the documents that every check has."""
     return pd.DataFrame(
-        {"x": percent, **vars(mean(by_document(found), column)), "documents": len(found)}
-        for percent, found in zip(checks, in_common(*checks.values()), strict=True)
+        {
+            "x": percent,
+            **vars(mean(by_document(predictions), column)),
+            "documents": len(predictions),
+        }
+        for percent, predictions in zip(checks, in_common(*checks.values()), strict=True)
     )
 
 
 def slope(frame: pd.DataFrame, x: str, y: str, within: str | None = None) -> Estimate:
-    """By least squares. With `within`, only rows that agree in that column are compared."""
+    """The least-squares slope. With `within`, only rows that agree in that column are compared."""
     groups = frame[[x, y]].groupby(frame[within] if within else np.zeros(len(frame)))
     centred = frame[[x, y]] - groups.transform("mean")
     return _over_documents(frame, centred[x] * centred[y], centred[x] ** 2)
 
 
-def part_lead(sentences: pd.DataFrame, first: str, second: str) -> Estimate:
+def part_difference(sentences: pd.DataFrame, first: str, second: str) -> Estimate:
     """Accuracy at the head, middle or tail, minus that at another, where all three exist."""
     long = sentences[sentences["sentences"] > 2]
     one, other = (long[long[part]].groupby("document")["acc"].mean() for part in (first, second))
@@ -109,6 +115,18 @@ def part_lead(sentences: pd.DataFrame, first: str, second: str) -> Estimate:
 def _over_documents(frame: pd.DataFrame, top: pd.Series, base: pd.Series) -> Estimate:
     sums = pd.DataFrame({"top": top, "base": base}).groupby(frame["document"]).sum()
     sums = sums[sums["base"] > 1e-12]
-    if sums.empty:
-        raise NoEvidence
-    return ratio(sums["top"], sums["base"])
+    return ratio_interval(sums["top"], sums["base"])
+
+
+def assigned(predictions: Predictions) -> list[Prediction]:
+    """The predictions without their labels, so that the one-to-one assignment is scored."""
+    return [p.model_copy(update={"labels": None}) for p in predictions]
+
+
+def accuracy_after_the_first(predictions: Predictions) -> Estimate:
+    """The accuracy on all fragments but each article's true first one."""
+    right = []
+    for p in predictions:
+        labels = p.labels or [p.predicted.index(place) for place in range(len(p.gold))]
+        right.append(sum(labels[place] == i for i, place in enumerate(p.gold) if i))
+    return ratio_interval(right, [len(p.gold) - 1 for p in predictions])

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from sklearn.neighbors import NearestNeighbors
 
-from rebart.analysis.intervals import Estimate, share
-from rebart.experiments.records import AttentionMap, Layout, ProbedStory
+from rebart.analysis.statistics import Estimate, mean_interval
+from rebart.experiments.records import AttentionMap, ProbedStory, UmapLayout
 from rebart.models.formats import ADDED_TOKENS
 
 NEIGHBOURS = 10
@@ -18,17 +18,19 @@ NEIGHBOURS = 10
 
 @dataclass(frozen=True)
 class Probed:
+    """A probe's stories, and a projection of their sentences for each seed."""
+
     stories: Sequence[ProbedStory]
-    layouts: Sequence[Layout]
+    layouts: Sequence[UmapLayout]
 
     @property
     def places(self) -> list[int]:
-        """Of each sentence, in the shuffled input."""
+        """Each sentence's place in its shuffled input."""
         return [place for story in self.stories for place in range(len(story.gold))]
 
     @property
     def positions(self) -> list[int]:
-        """Of each sentence, in the true text."""
+        """Each sentence's position in its true text."""
         return [s.gold.index(place) for s in self.stories for place in range(len(s.gold))]
 
 
@@ -40,8 +42,8 @@ def purity(clusters: ArrayLike, labels: ArrayLike) -> float:
 
 def purity_over_seeds(probed: Probed, labels: ArrayLike) -> Estimate:
     """The mean, with Student's interval over the seeds of UMAP and k-means."""
-    found = [purity(layout.clusters, labels) for layout in probed.layouts]
-    value, margin = np.mean(found), stats.t.ppf(0.975, len(found) - 1) * stats.sem(found)
+    purities = [purity(layout.clusters, labels) for layout in probed.layouts]
+    value, margin = np.mean(purities), stats.t.ppf(0.975, len(purities) - 1) * stats.sem(purities)
     return Estimate(float(value), float(value - margin), float(value + margin))
 
 
@@ -49,7 +51,7 @@ def first_in_input_apart(probed: Probed) -> Estimate:
     """Of the nearest neighbours of a sentence that opens the input, the share that open one too."""
     layout, first = probed.layouts[0], np.array(probed.places) == 0
     search = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(np.column_stack([layout.x, layout.y]))
-    return share(first[search.kneighbors(return_distance=False)[first]].mean(axis=1))
+    return mean_interval(first[search.kneighbors(return_distance=False)[first]].mean(axis=1))
 
 
 def prefers_the_truth(probed: Probed) -> list[bool]:
@@ -63,19 +65,19 @@ def prefers_the_truth(probed: Probed) -> list[bool]:
     ]
 
 
-def attention_shares(found: AttentionMap, tokens: ArrayLike) -> NDArray[np.float64]:
+def attention_shares(attention: AttentionMap, tokens: ArrayLike) -> NDArray[np.float64]:
     """By layer and head: the norms' share on `tokens`, a mask of the input or of each step."""
-    norms = np.array(found.norms)
+    norms = np.array(attention.norms)
     on_them = (norms * np.asarray(tokens)).sum(axis=(2, 3))
     return np.asarray(on_them / norms.sum(axis=(2, 3)).clip(min=1e-9))
 
 
-def near_added_tokens(found: AttentionMap) -> NDArray[np.bool_]:
+def near_added_tokens(attention: AttentionMap) -> NDArray[np.bool_]:
     """The markers, `[shuffled]` and `[orig]`, and the tokens on either side of each."""
-    return np.convolve(np.isin(found.tokens, ADDED_TOKENS), [1, 1, 1], "same") > 0
+    return np.convolve(np.isin(attention.tokens, ADDED_TOKENS), [1, 1, 1], "same") > 0
 
 
-def sentence_being_named(found: AttentionMap) -> NDArray[np.bool_]:
+def sentence_being_named(attention: AttentionMap) -> NDArray[np.bool_]:
     """For each number written, its marker and its sentence."""
-    place = np.cumsum(np.isin(found.tokens, ADDED_TOKENS)) - 2  # [shuffled] comes first
-    return np.asarray(place == np.array(found.predicted)[:, None])
+    place = np.cumsum(np.isin(attention.tokens, ADDED_TOKENS)) - 2  # [shuffled] comes first
+    return np.asarray(place == np.array(attention.predicted)[:, None])

@@ -1,24 +1,24 @@
-"""A corpus's row of Table 1, from the histograms of its census."""
+"""A corpus's row of Table 1, from its recorded histograms."""
 
 from collections import Counter
 from collections.abc import Mapping
 
 from rebart.data.names import SPLITS
-from rebart.experiments.records import CensusRecord
+from rebart.experiments.records import CorpusStatsRecord
 
 
-def sentence_counts(census: CensusRecord) -> Counter[int]:
+def sentence_counts(stats: CorpusStatsRecord) -> Counter[int]:
     """How many documents there are of each length, over the three splits."""
-    return sum((Counter(census.splits[s].sentences_per_document) for s in SPLITS), Counter())
+    return sum((Counter(stats.splits[s].sentences_per_document) for s in SPLITS), Counter())
 
 
-def table1_row(census: CensusRecord) -> dict[str, float]:
+def table1_row(stats: CorpusStatsRecord) -> dict[str, float]:
     """The keys are the columns of the published table."""
-    sentences = sentence_counts(census)
+    sentences = sentence_counts(stats)
     words: Counter[int] = sum(
-        (Counter(census.splits[s].words_per_sentence) for s in SPLITS), Counter()
+        (Counter(stats.splits[s].words_per_sentence) for s in SPLITS), Counter()
     )
-    train, dev, test = (census.splits[split].documents for split in SPLITS)
+    train, dev, test = (stats.splits[split].documents for split in SPLITS)
     return {
         "train": train,
         "dev": dev,

@@ -59,16 +59,16 @@ def load_toy_corpus(name: str) -> DatasetDict:
     return DatasetDict({split: as_split(toy_split(name, split)) for split in SIZES})
 
 
-def as_split(held: Iterable[Document]) -> Dataset:
-    return Dataset.from_list([vars(document) for document in held], FEATURES)
+def as_split(rows: Iterable[Document]) -> Dataset:
+    return Dataset.from_list([vars(document) for document in rows], FEATURES)
 
 
 def documents(split: Dataset, rows: Iterable[int] | None = None) -> Iterator[Document]:
     """The documents of a split: all of them, or those in `rows`."""
     batches = split.iter(batch_size=1000) if rows is None else [split[list(rows)]]
     for batch in batches:
-        for name, sentences, own in zip(*(batch[key] for key in FEATURES), strict=True):
-            yield Document(name, tuple(sentences), tuple(own))
+        for name, sentences, order in zip(*(batch[key] for key in FEATURES), strict=True):
+            yield Document(name, tuple(sentences), tuple(order))
 
 
 def fingerprint(split: Dataset) -> str:
@@ -105,7 +105,7 @@ def _parse_row(row: Any, place: str) -> dict[str, Any]:
     sentences = row.get("sentences") if isinstance(row, dict) and "id" in row else None
     if not (sentences and isinstance(sentences, list) and all(type(s) is str for s in sentences)):
         raise UserError(f'{place} is no document: write it as {{"id": "a", "sentences": ["..."]}}.')
-    own = parse_order(row.get("shuffle", []))
-    if own is None or (own and sorted(own) != list(range(len(sentences)))):
+    order = parse_order(row.get("shuffle", []))
+    if order is None or (order and sorted(order) != list(range(len(sentences)))):
         raise UserError(f"{place}: `shuffle` must hold each of 0 to {len(sentences) - 1} once.")
-    return {"id": str(row["id"]), "sentences": sentences, "shuffle": own}
+    return {"id": str(row["id"]), "sentences": sentences, "shuffle": order}

@@ -1,4 +1,7 @@
-"""A document, and the puzzle that shuffling makes of it."""
+"""A document, and the puzzle that shuffling makes of it.
+
+An *order* is a list of *places*, which are indices into the shuffled input.
+"""
 
 import hashlib
 import json
@@ -41,8 +44,8 @@ def shuffle(document: Document, seed: str = TEST_SHUFFLE, anew: bool = False) ->
 
     A document's own shuffle is kept, unless it is to be shuffled `anew`.
     """
-    own = () if anew else document.shuffle
-    gold = own or permutation(len(document.sentences), seed, document.sentences)
+    stored = () if anew else document.shuffle
+    gold = stored or permutation(len(document.sentences), seed, document.sentences)
     placed = sorted(zip(gold, document.sentences, strict=True))
     return Puzzle(document.id, tuple(sentence for _, sentence in placed), tuple(gold))
 

@@ -10,11 +10,10 @@ from typing import Any
 
 from rebart.data.archives import members
 from rebart.data.documents import Document
-from rebart.data.entries import ReadOptions
 from rebart.data.rows import JSON_CHARACTERS, Row, RowReader, json_values
 from rebart.data.segmentation import split_sentences, unwrap
 from rebart.data.streams import LINE_CHARACTERS, Input, read_lines, unpacked
-from rebart.data.user_files import read_entries
+from rebart.data.user_files import ReadOptions, read_entries
 from rebart.errors import UserError
 
 SPLIT_NAMES = {"train": "train", "test": "test"}
@@ -36,16 +35,16 @@ PLOT_SENTENCES = 20
 
 
 @dataclass(frozen=True)
-class Found:
+class SplitDocument:
     document: Document
-    split: str | None = None  # None leaves it to chance
+    split: str | None = None  # None if the download has no split, and `prepare` is to assign one
 
 
-Dropped = str  # the reason
-Reader = Callable[[Input], Iterator[Found | Dropped]]
+DropReason = str  # why a document of the download is left out
+Reader = Callable[[Input], Iterator[SplitDocument | DropReason]]
 
 
-def read_official(corpus: str, path: Path) -> Iterator[Found | Dropped]:
+def read_official(corpus: str, path: Path) -> Iterator[SplitDocument | DropReason]:
     pattern, reader = FORMATS[corpus]
     folder, matched = _authors_folder(corpus, path), False
     for source in members(path):
@@ -83,24 +82,24 @@ def _authors_folder(corpus: str, path: Path) -> PurePath | None:
     return fitting[0] if fitting else None
 
 
-def _authors(source: Input) -> Iterator[Found | Dropped]:
+def _authors(source: Input) -> Iterator[SplitDocument | DropReason]:
     split = _split_of(source)
     entries = read_entries(source, ReadOptions(kind="json", layout="lines"))
     for number, entry in enumerate(entries, start=1):
         name, gold = entry.id or f"{split}-{number}", tuple(entry.gold or ())
         if not gold:
             raise UserError(f"{entry.place} needs both shuf_sents and orig_sents.")
-        yield Found(Document(name, tuple(entry.in_order), gold), split)
+        yield SplitDocument(Document(name, tuple(entry.in_order), gold), split)
 
 
-def _neurips(source: Input) -> Iterator[Found | Dropped]:
+def _neurips(source: Input) -> Iterator[SplitDocument | DropReason]:
     split, stem = _split_of(source), PurePath(source.name).name.split(".")[0]
     for number, line in read_lines(source):
         if line.strip():
-            yield _found(f"nseg-{stem}-{number:04d}", line.split("<eos>"), split)
+            yield _document(f"nseg-{stem}-{number:04d}", line.split("<eos>"), split)
 
 
-def _aan(source: Input) -> Iterator[Found | Dropped]:
+def _aan(source: Input) -> Iterator[SplitDocument | DropReason]:
     """The file has no years, by which the corpus is usually split."""
     for filled, group in groupby(read_lines(source), lambda line: bool(line[1].strip())):
         if filled:
@@ -111,10 +110,10 @@ def _aan(source: Input) -> Iterator[Found | Dropped]:
                     "blank line follows. Check that this is the AAN file."
                 )
             name = f"{PurePath(source.name).stem}-{number}"
-            yield _found(name, split_sentences(abstract[0][1] if abstract else ""))
+            yield _document(name, split_sentences(abstract[0][1] if abstract else ""))
 
 
-def _nsf(source: Input) -> Iterator[Found | Dropped]:
+def _nsf(source: Input) -> Iterator[SplitDocument | DropReason]:
     # Stray bytes are to be expected in so many old files, and should not stop the rest.
     with unpacked(source) as content:
         text = content.read(LINE_CHARACTERS).decode("cp1252", "replace").replace("\0", "")
@@ -127,28 +126,28 @@ def _nsf(source: Input) -> Iterator[Found | Dropped]:
     folder = re.search(r"awards_(\d{4})", source.name)
     year = int(folder[1]) if folder else 1950 + (int(number[2]) - 50) % 100
     split = "train" if year < 2000 else "validation" if year == 2000 else "test"
-    yield _found(
+    yield _document(
         number[1], split_sentences(re.sub(r"\s+", " ", unwrap(abstract[0].splitlines()))), split
     )
 
 
-def _arxiv(source: Input) -> Iterator[Found | Dropped]:
+def _arxiv(source: Input) -> Iterator[SplitDocument | DropReason]:
     for place, row in json_values(source, read_lines(source)):
         name, abstract = _fields(place, row, "id", "abstract")
         # Ids have begun with the year and the month since 2007, and held a slash before.
         if "/" not in name and name[:4] > LAST_ARXIV_MONTH:
             yield "later than May 2016"
         else:
-            yield _found(name, split_sentences(unwrap(abstract.splitlines())))
+            yield _document(name, split_sentences(unwrap(abstract.splitlines())))
 
 
-def _rocstories(source: Input) -> Iterator[Found | Dropped]:
+def _rocstories(source: Input) -> Iterator[SplitDocument | DropReason]:
     for place, row in _table(source, "sentence1"):
         name, *sentences = _fields(place, row, "storyid", *(f"sentence{i + 1}" for i in range(5)))
-        yield _found(name, sentences)
+        yield _document(name, sentences)
 
 
-def _sind(source: Input) -> Iterator[Found | Dropped]:
+def _sind(source: Input) -> Iterator[SplitDocument | DropReason]:
     stories = defaultdict(list)
     for place, content in json_values(source, read_lines(source, limit=4 * JSON_CHARACTERS)):
         try:
@@ -158,17 +157,17 @@ def _sind(source: Input) -> Iterator[Found | Dropped]:
         except (KeyError, TypeError, ValueError):
             raise UserError(f"{place} has no annotations like SIND's: download it again.") from None
     for name, lines in stories.items():
-        yield _found(f"vist-{name}", [text for _, text in sorted(lines)], _split_of(source))
+        yield _document(f"vist-{name}", [text for _, text in sorted(lines)], _split_of(source))
 
 
-def _movie_plots(source: Input) -> Iterator[Found | Dropped]:
+def _movie_plots(source: Input) -> Iterator[SplitDocument | DropReason]:
     for number, (_, row) in enumerate(_table(source, "plot"), start=1):
         text = re.sub(r"\[(\d+|[a-z]|(N|note) \d+|[a-z]+ needed)\]", "", row["plot"])
-        yield _found(f"plot-{number}", split_sentences(text)[:PLOT_SENTENCES])
+        yield _document(f"plot-{number}", split_sentences(text)[:PLOT_SENTENCES])
 
 
-def _found(name: str, sentences: list[str], split: str | None = None) -> Found:
-    return Found(Document(name, tuple(filter(None, map(str.strip, sentences)))), split)
+def _document(name: str, sentences: list[str], split: str | None = None) -> SplitDocument:
+    return SplitDocument(Document(name, tuple(filter(None, map(str.strip, sentences)))), split)
 
 
 def _split_of(source: Input) -> str:

@@ -12,7 +12,7 @@ import datasets
 
 from rebart.data.archives import files_in, members
 from rebart.data.documents import Document
-from rebart.data.official import Dropped, Found
+from rebart.data.official import DropReason, SplitDocument
 from rebart.data.rows import json_values, peek
 from rebart.data.segmentation import CLOSED, split_sentences
 from rebart.data.streams import Input, Line, read_lines
@@ -37,7 +37,9 @@ RULES = {
 }
 
 
-def read_wikipedia(source: str, limit: int | None) -> Iterator[tuple[str, Found | Dropped]]:
+def read_wikipedia(
+    source: str, limit: int | None
+) -> Iterator[tuple[str, SplitDocument | DropReason]]:
     """Each article with a corpus that it goes to, until each corpus has `limit`."""
     counts: Counter[str] = Counter()
     for name, text in _articles(source):
@@ -51,7 +53,7 @@ def read_wikipedia(source: str, limit: int | None) -> Iterator[tuple[str, Found 
         for corpus in filter(None, ("wikipedia_any", category(sentences[0]))):
             if counts[corpus] != limit:
                 counts[corpus] += 1
-                yield corpus, Found(Document(name, sentences), "train" if lot else "test")
+                yield corpus, SplitDocument(Document(name, sentences), "train" if lot else "test")
         if all(counts[corpus] == limit for corpus in RULES):
             return
 

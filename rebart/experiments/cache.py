@@ -8,6 +8,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 T = TypeVar("T")
+REPORT = "training.json"  # beside each file of weights
 REDO = "redo"  # where `--redo` works, so that the old record keeps its weights until it is replaced
 OWN_FOLDER = re.compile(r"[0-9a-f]{16}|predictions")
 

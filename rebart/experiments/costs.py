@@ -1,52 +1,43 @@
-"""What a run cost, from its record, or roughly what it will cost, from its corpus's census."""
+"""What a run cost, or roughly what it will cost."""
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 
-from rebart.experiments.plan import census_run
+from rebart.experiments.plan import corpus_stats_run
 from rebart.experiments.profiles import load_profile
-from rebart.experiments.records import (
-    CensusRecord,
-    FineTuningRecord,
-    MixtureRecord,
-    Record,
-    SplitCensus,
-    conflicts,
-    differences,
-)
-from rebart.experiments.runs import Exam, FineTuning, Mixture, Run
-from rebart.experiments.store import DamagedRecord, Store
+from rebart.experiments.records import CorpusStatsRecord, Record
+from rebart.experiments.runs import Run, Training
+from rebart.experiments.store import DamagedRecord, Store, remaining
 
 TOKENS_PER_WORD = 1.2
-FRAME_TOKENS = 4  # <s> [shuffled] ... [orig] </s>
-PREDICTING_SPEEDUP = 2.5
-TEXT_SLOWDOWN = (2, 5)  # of training and of predicting, where the decoder writes every token
-ARTICLES, ARTICLE_TOKENS = 500, 700
-PASSES = {"fast": 1, "beam": 1.5, "agreement": 4, "best": 12}
+ARTICLES, ARTICLE_TOKENS = 500, 700  # rough sizes for Wikipedia, which has no statistics
 
 
 @dataclass(frozen=True)
 class Cost:
-    tokens: int | None  # source tokens, trained on and predicted
-    seconds: float | None
-    measured: bool
+    tokens: int  # source tokens, trained on and predicted; 0 for a run that trains no network
+    seconds: float
+    estimated: bool = False
+
+    @classmethod
+    def of(cls, record: Record) -> "Cost":
+        return cls(sum(piece.source_tokens for piece in record.work), record.total_seconds)
 
     @property
     def size(self) -> str:
-        if self.tokens is None:
-            return "-"
         thousands = self.tokens / 1000
         amount = f"{thousands:.0f}K" if thousands < 1000 else f"{thousands / 1000:,.1f}M"
-        return f"{'' if self.measured else 'about '}{amount} tokens"
+        return f"{'about ' * self.estimated}{amount} tokens" if self.tokens else "-"
 
     @property
     def time(self) -> str:
-        if self.seconds is None:
+        if self.estimated and not self.tokens:
             return "a few minutes at most"
-        return f"{'' if self.measured else 'about '}{duration(self.seconds)}"
+        return f"{'about ' * self.estimated}{duration(self.seconds)}"
 
     def __str__(self) -> str:
-        return self.time if self.tokens is None else f"{self.size}, {self.time}"
+        return f"{self.size}, {self.time}" if self.tokens else self.time
 
 
 def duration(seconds: float) -> str:
@@ -55,88 +46,43 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 3 * 3600 else f"{seconds / 3600:.0f} h"
 
 
-def standing(run: Run, store: Store) -> tuple[str, Cost]:
-    """Whether a run is done, missing, outdated or damaged, and its cost."""
+def run_status(run: Run, store: Store) -> tuple[str, Cost]:
+    """Whether a run is done, missing, outdated or damaged, and what it cost or will cost."""
     try:
         record = store.read(run.name)
     except DamagedRecord:
-        return "damaged", estimated_cost(run, store)
-    if record and not differences(record, run):
-        return "done", measured_cost(record)
-    return "outdated" if record else "missing", estimated_cost(run, store)
+        return "damaged", estimate_cost(run, None, store)
+    if record and remaining(run, record).is_empty:
+        return "done", Cost.of(record)
+    return "outdated" if record else "missing", estimate_cost(run, record, store)
 
 
-def measured_cost(record: Record) -> Cost:
-    if isinstance(record, MixtureRecord):
-        return Cost(sum(part.source_tokens for part in record.work), record.seconds, measured=True)
-    if not isinstance(record, FineTuningRecord):
-        return Cost(None, record.seconds, measured=True)
-    predicted = sum(report.source_tokens for report in record.evaluations.values())
-    return Cost(record.training.source_tokens + predicted, record.seconds, measured=True)
+def estimate_cost(run: Run, record: Record | None, store: Store) -> Cost:
+    """The source tokens that are left to train on and to predict, over the profile's rate."""
+    if not isinstance(run, Training):
+        return Cost(0, 0, estimated=True)
+    todo = remaining(run, record)
+    if todo.conflicts:
+        todo = remaining(run, None)
+    size = cache(partial(_split_size, store))
+    tokens = 0.0
+    for stage in todo.stages:
+        draws = stage.draws or {run.corpus: stage.recipe.documents_seen(size(run.corpus)[0])}
+        if not (run.branch and stage in run.stages[: run.branch.after]):
+            tokens += sum(documents * size(corpus)[1] for corpus, documents in draws.items())
+    for evaluation in todo.evaluations:
+        documents, length = size(evaluation.corpus, evaluation.split)
+        tokens += min(documents, evaluation.sample or documents) * length
+    return Cost(round(tokens), tokens / store.profile.tokens_per_second, estimated=True)
 
 
-def estimated_cost(run: Run, store: Store) -> Cost:
-    if isinstance(run, Mixture):
-        return _estimate(*_mixture_tokens(run, store), store)
-    if not isinstance(run, FineTuning) or not (train := _splits(run.corpus, store).get("train")):
-        return Cost(None, None, measured=False)
-    trained = run.recipe.documents_seen(train.documents) * _tokens_per_document(train)
-    predicted = 0.0
-    for evaluation in run.evaluations:
-        if split := _splits(evaluation.corpus, store).get(evaluation.split):
-            documents = min(split.documents, evaluation.sample or split.documents)
-            predicted += documents * _tokens_per_document(split)
-    slowdown = TEXT_SLOWDOWN if run.recipe.output == "text" else (1, 1)
-    return _estimate(trained, predicted, store, slowdown)
-
-
-def _mixture_tokens(run: Mixture, store: Store) -> tuple[float, float]:
-    """Trained on, and predicted. Wikipedia has no census, so its sizes are rough."""
-    splits = {corpus: _splits(corpus, store) for corpus in run.corpora}
-
-    def tokens(corpus: str, name: str, documents: int | None) -> float:
-        if split := splits[corpus].get(name):
-            return (documents or split.documents) * _tokens_per_document(split)
-        return (documents or ARTICLES) * ARTICLE_TOKENS
-
-    def examined(exam: Exam) -> float:
-        return min(tokens(exam.corpus, exam.split, count) for count in (exam.sample, None))
-
-    kept, taken = _already_done(run, store)
-    own = run.stages[max(kept, run.branch.after if run.branch else 0) :]
-    draws = (draw for stage in own for draw in stage.draws.items())
-    trained = sum(tokens(corpus, "train", count) for corpus, count in draws)
-    return trained, sum(PASSES[e.decoding] * examined(e) for e in run.exams if e not in taken)
-
-
-def _already_done(run: Mixture, store: Store) -> tuple[int, list[Exam]]:
-    """How many stages, and which exams, the run will take over from its earlier record."""
-    earlier = None
-    with suppress(DamagedRecord):
-        earlier = store.continuable(run.name)
-    if not earlier or conflicts(earlier, run):
-        return 0, []
-    return len(earlier.stages), [report.settings for report in earlier.exams.values()]
-
-
-def _estimate(
-    trained: float, predicted: float, store: Store, slowdown: tuple[int, int] = (1, 1)
-) -> Cost:
-    work = trained * slowdown[0] + predicted * slowdown[1] / PREDICTING_SPEEDUP
-    return Cost(round(trained + predicted), work / store.profile.tokens_per_second, measured=False)
-
-
-def _splits(corpus: str, store: Store) -> dict[str, SplitCensus]:
-    """From the store's own census. Until there is one, an estimate makes do with the committed."""
+def _split_size(store: Store, corpus: str, split: str = "train") -> tuple[int, float]:
+    """A split's documents, and their mean length in tokens. The committed statistics stand in."""
     for source in (store, Store(load_profile("cpu"))):
         with suppress(DamagedRecord):
-            census = source.matching(census_run(store.profile, corpus))
-            if isinstance(census, CensusRecord):
-                return census.splits
-    return {}
-
-
-def _tokens_per_document(split: SplitCensus) -> float:
-    lengths = split.words_per_sentence.items()
-    tokens = sum(count * (1 + words * TOKENS_PER_WORD) for words, count in lengths)
-    return FRAME_TOKENS + tokens / split.documents
+            record = source.matching(corpus_stats_run(store.profile, corpus))
+            if isinstance(record, CorpusStatsRecord) and (stats := record.splits.get(split)):
+                lengths = stats.words_per_sentence.items()
+                tokens = sum(count * (1 + words * TOKENS_PER_WORD) for words, count in lengths)
+                return stats.documents, tokens / stats.documents
+    return ARTICLES, ARTICLE_TOKENS

@@ -1,34 +1,28 @@
-"""Predicting a split in parts that are saved one by one, so that a stopped evaluation resumes."""
+"""Predicting a split, in parts that are saved one by one so that a stopped evaluation resumes."""
 
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
 from datasets import Dataset
 from pydantic import BaseModel
 
 from rebart.data.corpora import documents, fingerprint
-from rebart.data.documents import permutation, shuffle
+from rebart.data.documents import Puzzle, permutation, shuffle
 from rebart.experiments.cache import read_cached
-from rebart.experiments.records import (
-    EvaluationReport,
-    Predicted,
-    Prediction,
-    Provenance,
-    packed_lines,
-)
-from rebart.experiments.runs import Evaluation, Exam
+from rebart.experiments.records import EvaluationReport, Prediction, Provenance, packed_lines
+from rebart.experiments.runs import Evaluation
 from rebart.files import digest, write_atomically
-from rebart.models.decoding import decode
+from rebart.models.distributed import Distributed
+from rebart.models.inference import predict
 from rebart.models.network import ReBart
-from rebart.models.schedule import chunks
-from rebart.models.team import Team
+from rebart.models.sampler import chunks
+from rebart.models.search import Search
+from rebart.models.settings import UNITS_PER_PASS, Decoding
 from rebart.progress import progress_bar, say
 
-PART_DOCUMENTS = 256  # enough to fill batches, and two processes can share a sample of 500
-# Predicts the documents in some rows, and says how many source tokens they have.
-Predict = Callable[[Sequence[int]], tuple[list[Prediction], int]]
+# Documents in a part: enough to fill batches, and few enough for processes to share a sample.
+PART_SIZE, SEARCH_PART_SIZE, UNBATCHED_PART_SIZE = 256, 64, 8
 
 
 class _Part(BaseModel):
@@ -43,52 +37,40 @@ def evaluate(
     evaluation: Evaluation,
     split: Dataset,
     cache: Path,
-    sitting: Provenance,
-    team: Team,
+    provenance: Provenance,
+    distributed: Distributed,
 ) -> tuple[EvaluationReport, bytes]:
-    """The report and the predictions' file. The model is only loaded if a part is left to do."""
-
-    def prepare() -> Predict:
-        return partial(_predict, get_model(), split)
-
-    report, content = predict_in_parts(
-        evaluation, split, PART_DOCUMENTS, prepare, cache, sitting, team
-    )
-    return EvaluationReport(settings=evaluation, **dict(report)), content
-
-
-def predict_in_parts(
-    wanted: Evaluation | Exam,
-    split: Dataset,
-    part_size: int,
-    prepare: Callable[[], Predict],
-    cache: Path,
-    sitting: Provenance,
-    team: Team,
-) -> tuple[Predicted, bytes]:
-    """What `prepare` does, like loading a model, is not timed."""
-    name, text = wanted.name, fingerprint(split)
-    folder = cache / f"{name}-{digest([wanted.sample, text, part_size])}"
-    rows = sample_rows(len(split), wanted.sample)
-    paths = {folder / f"{i}.json": part for i, part in enumerate(chunks(rows, part_size))}
-    left, total = team.agree([path for path in paths if not read_cached(path, _Part)]), len(rows)
-    done = total - sum(len(paths[path]) for path in left)
+    """The report and the file of predictions. The model is only loaded if a part is left to do."""
+    name, split_fingerprint, size = evaluation.name, fingerprint(split), _part_size(evaluation)
+    folder = cache / f"{name}-{digest([evaluation.sample, split_fingerprint, size])}"
+    rows = sample_rows(len(split), evaluation.sample)
+    part_rows = {folder / f"{i}.json": part for i, part in enumerate(chunks(rows, size))}
+    left = distributed.broadcast([path for path in part_rows if not read_cached(path, _Part)])
+    done = len(rows) - sum(len(part_rows[path]) for path in left)
     if left and done:
-        say(f"Resuming {name} after {done} of {total} documents.")
-    if left:
-        with progress_bar(f"predicting {name}", total, "doc", done) as bar:
-            for turn in chunks(left, team.size):
-                for path in turn[team.rank : team.rank + 1]:
-                    part = _timed(prepare(), paths[path], sitting)
-                    write_atomically(path, part.model_dump_json().encode())
-                bar.update(sum(len(paths[path]) for path in turn))
-        team.wait()
+        say(f"Resuming {name} after {done} of {len(rows)} documents.")
+    with progress_bar(f"predicting {name}", len(rows), "doc", done, hidden=not left) as bar:
+        for paths in chunks(left, distributed.size):  # one for each process
+            if distributed.rank < len(paths):
+                path, model, started = paths[distributed.rank], get_model(), time.monotonic()
+                puzzles = [shuffle(document) for document in documents(split, part_rows[path])]
+                predictions, tokens = _predict(model, puzzles, evaluation.decoding)
+                part = _Part(
+                    predictions=predictions,
+                    source_tokens=tokens,
+                    seconds=time.monotonic() - started,
+                    provenance=provenance,
+                )
+                write_atomically(path, part.model_dump_json().encode())
+            bar.update(sum(len(part_rows[path]) for path in paths))
+    distributed.barrier()
 
-    parts = [_Part.model_validate_json(path.read_bytes()) for path in paths]
+    parts = [_Part.model_validate_json(path.read_bytes()) for path in part_rows]
     content = packed_lines(prediction for part in parts for prediction in part.predictions)
-    report = Predicted(
-        fingerprint=text,
-        documents=total,
+    report = EvaluationReport(
+        settings=evaluation,
+        fingerprint=split_fingerprint,
+        documents=len(rows),
         source_tokens=sum(part.source_tokens for part in parts),
         seconds=round(sum(part.seconds for part in parts), 1),
         sittings=list({repr(part.provenance): part.provenance for part in parts}.values()),
@@ -98,21 +80,35 @@ def predict_in_parts(
 
 
 def sample_rows(size: int, sample: int | None) -> list[int]:
-    """A smaller sample is part of every larger one."""
+    """A fixed random sample of a split's rows. A smaller sample is part of every larger one."""
     return sorted(permutation(size, "sample")[:sample])
 
 
-def _timed(predict: Predict, rows: Sequence[int], sitting: Provenance) -> _Part:
-    started = time.monotonic()
-    predictions, tokens = predict(rows)
-    seconds = time.monotonic() - started
-    return _Part(predictions=predictions, source_tokens=tokens, seconds=seconds, provenance=sitting)
+def _part_size(evaluation: Evaluation) -> int:
+    if evaluation.decoding is None:
+        return PART_SIZE
+    batched = evaluation.decoding == "fast" and (evaluation.units or 0) <= UNITS_PER_PASS
+    return SEARCH_PART_SIZE if batched else UNBATCHED_PART_SIZE
 
 
-def _predict(model: ReBart, split: Dataset, rows: Sequence[int]) -> tuple[list[Prediction], int]:
-    puzzles = [shuffle(document) for document in documents(split, rows)]
+def _predict(
+    model: ReBart, puzzles: list[Puzzle], decoding: Decoding | None
+) -> tuple[list[Prediction], int]:
+    """The predictions, and the number of source tokens that they took."""
+    if decoding:
+        results = Search(model, decoding)([puzzle.sentences for puzzle in puzzles])
+        return [
+            Prediction(
+                id=puzzle.id,
+                gold=list(puzzle.gold),
+                predicted=result.order,
+                confidence=float(f"{result.confidence:.6g}"),
+                shortened=result.truncated,
+            )
+            for puzzle, result in zip(puzzles, results, strict=True)
+        ], sum(result.source_tokens for result in results)
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
-    predictions = [
+    return [
         Prediction(
             id=puzzle.id,
             gold=list(puzzle.gold),
@@ -120,8 +116,7 @@ def _predict(model: ReBart, split: Dataset, rows: Sequence[int]) -> tuple[list[P
             constrained=decoded.constrained,
             confidence=decoded.confidence and round(decoded.confidence, 4),
             verbatim=decoded.verbatim,
-            shortened=source.shortened,
+            shortened=source.truncated,
         )
-        for puzzle, source, decoded in zip(puzzles, sources, decode(model, sources), strict=True)
-    ]
-    return predictions, sum(len(source.tokens) for source in sources)
+        for puzzle, source, decoded in zip(puzzles, sources, predict(model, sources), strict=True)
+    ], sum(len(source.input_ids) for source in sources)

@@ -8,19 +8,27 @@ from rebart.data.names import CATEGORIES, CORPORA
 from rebart.data.toy import MAPPED_STORY
 from rebart.errors import UserError
 from rebart.experiments.profiles import Profile, Variant
-from rebart.experiments.runs import BaselineFit, Census, Evaluation, FineTuning, Probe, Run
+from rebart.experiments.runs import (
+    BaselineFit,
+    CorpusStats,
+    Evaluation,
+    Probe,
+    Run,
+    Stage,
+    Training,
+)
 from rebart.files import digest
 
 ZERO_SHOT_CORPORA = tuple(corpus for corpus in CORPORA if corpus != "arxiv")  # as in Table 6
 CURVE_PERCENTS = (10, 20, 40, 60, 80)
 
 
-def census_run(profile: Profile, corpus: str) -> Census:
-    return Census(f"census-{corpus}", corpus, profile.toy)
+def corpus_stats_run(profile: Profile, corpus: str) -> CorpusStats:
+    return CorpusStats(f"census-{corpus}", corpus, profile.toy)
 
 
 def poster_run(profile: Profile, corpus: str, seed: int = 0, **changes: Any) -> BaselineFit:
-    """Changed settings get a name of their own, and so leave the profile's record alone."""
+    """With `changes` to its settings, the run gets a name, and so a record, of its own."""
     settings, name = replace(profile.poster, **changes), f"poster-{corpus}"
     if settings != profile.poster:
         name += f"-{digest(vars(settings))[:8]}"
@@ -33,7 +41,8 @@ def probe_run(profile: Profile, name: str) -> Probe:
     return Probe(f"probe-{name}", "rocstories", profile.toy, profile.probes[name])
 
 
-def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
+def marker_run(profile: Profile, corpus: str, seed: int = 0) -> Training:
+    """The main run on a corpus: text-to-marker RE-BART."""
     if corpus not in profile.recipes:
         raise UserError(
             f"Profile {profile.name} does not train on {corpus!r}: choose from "
@@ -51,7 +60,7 @@ def marker_run(profile: Profile, corpus: str, seed: int = 0) -> FineTuning:
     return replace(run, evaluations=(*run.evaluations, *tests))
 
 
-def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> FineTuning:
+def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Training:
     corpus, recipe = variant.corpus, variant.recipe
     splits = () if variant.test_sample == 0 else ("test", *profile.extra_tests.get(corpus, ()))
     tests = [Evaluation(corpus, split, variant.test_sample) for split in splits]
@@ -60,11 +69,11 @@ def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Fi
     evaluations = (*curve, Evaluation(corpus, "validation", profile.validation_sample), *tests)
     if seed:
         name, recipe = f"{name}-seed{seed}", replace(recipe, seed=recipe.seed + seed)
-    return FineTuning(name, corpus, profile.toy, recipe, evaluations)
+    return Training(name, corpus, profile.toy, (Stage(recipe=recipe),), evaluations)
 
 
-def fine_tunings(profile: Profile, seed: int = 0) -> dict[str, FineTuning]:
-    """By their names under seed 0."""
+def fine_tunings(profile: Profile, seed: int = 0) -> dict[str, Training]:
+    """The profile's fine-tunings under `seed`, by their names without a seed."""
     markers = {f"marker-{corpus}": marker_run(profile, corpus, seed) for corpus in profile.recipes}
     variants = profile.variants.items()
     return markers | {name: _fine_tuning(profile, name, each, seed) for name, each in variants}
@@ -72,7 +81,7 @@ def fine_tunings(profile: Profile, seed: int = 0) -> dict[str, FineTuning]:
 
 def plan(profile: Profile, seed: int = 0) -> list[Run]:
     return [
-        *(census_run(profile, corpus) for corpus in CORPORA),
+        *(corpus_stats_run(profile, corpus) for corpus in CORPORA),
         *fine_tunings(profile, seed).values(),
         *(probe_run(profile, name) for name in profile.probes),
         *(poster_run(profile, corpus, seed) for corpus in (*CATEGORIES, *CORPORA)),

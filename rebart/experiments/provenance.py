@@ -12,7 +12,7 @@ from rebart.resources import project_root
 LIBRARIES = ("torch", "transformers", "peft", "datasets", "numpy")
 
 
-def provenance(hardware: dict[str, str | int], *other_libraries: str) -> Provenance:
+def current_provenance(hardware: dict[str, str | int], *other_libraries: str) -> Provenance:
     versions = {"rebart": rebart.__version__, "python": platform.python_version()}
     return Provenance(
         commit=_commit(),

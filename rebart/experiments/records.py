@@ -1,36 +1,114 @@
-"""The record format: what a run leaves behind. It holds no corpus text and no score."""
+"""The record format: what a run leaves behind. A record holds no corpus text and no score.
+
+Field names are the stored keys, which the guide's page on records explains. A *sitting* is one
+uninterrupted piece of work on one machine.
+"""
 
 import gzip
-from collections.abc import Iterable
-from typing import Annotated, Literal
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
 from rebart.experiments.runs import (
     METHOD_VERSION,
     BaselineFit,
-    Census,
+    BaselineSettings,
+    CorpusStats,
     Evaluation,
-    Exam,
-    FineTuning,
-    Mixture,
     Probe,
+    ProbeSettings,
     Run,
+    Stage,
+    Training,
 )
-from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe, Stage
+from rebart.files import digest
+from rebart.models.settings import Recipe
 
 FORMAT_VERSION = 1
 ATTENTION_FILE = "attention.json.gz"
 PROJECTION_FILE = "projection.jsonl.gz"
 STORIES_FILE = "stories.jsonl.gz"
 LAYOUTS_FILE = "layouts.jsonl.gz"
+Files = dict[str, bytes]  # the files beside record.json, by their paths from it
 
 
-class _Part(BaseModel):
+def predictions_file(evaluation: str) -> str:
+    return f"predictions/{evaluation}.jsonl.gz"
+
+
+def projection_file(category: str) -> str:
+    return f"projections/{category}.jsonl.gz"
+
+
+def packed_lines(rows: Iterable[BaseModel]) -> bytes:
+    """Gzipped JSON lines with no timestamp, so that equal rows have equal checksums."""
+    lines = "".join(row.model_dump_json(exclude_none=True) + "\n" for row in rows)
+    return gzip.compress(lines.encode(), mtime=0)
+
+
+def checksums_of(files: Files) -> dict[str, str]:
+    return {name: digest(content) for name, content in files.items()}
+
+
+class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True)
 
 
-class Provenance(_Part):
+# The lines of the files beside record.json
+
+
+class Prediction(_Stored):
+    """A document's true and predicted orders. In `predicted`, -1 is a token that is no number."""
+
+    id: str
+    gold: list[int]
+    predicted: list[int]
+    constrained: list[int] | None = None  # this and the next are for an output of numbers
+    confidence: float | None = None
+    verbatim: bool | None = None  # for an output of text
+    shortened: bool | None = None
+    labels: list[int] | None = (
+        None  # from the poster's models: each fragment's position, on its own
+    )
+
+
+class AttentionMap(_Stored):
+    tokens: list[str]  # of the input
+    gold: list[int]
+    predicted: list[int]
+    norms: list[list[list[list[float]]]]  # by layer, head, number written and token
+
+
+class Point(_Stored):
+    """A fragment in a projection."""
+
+    x: float
+    y: float
+    position: int
+    words: int
+
+
+class ProbedStory(_Stored):
+    id: str
+    gold: list[int]
+    true_loss: float | None = None  # of writing the true text, and of copying the shuffled one
+    copy_loss: float | None = None
+
+
+class UmapLayout(_Stored):
+    """One seed's projection of every sentence, story by story, in the shuffled order."""
+
+    x: list[float]
+    y: list[float]
+    clusters: list[int]
+
+
+# The parts of record.json
+
+
+class Provenance(_Stored):
     """The code and the machine that a piece of work ran on."""
 
     commit: str | None  # None outside a checkout; ends in "-dirty" if the package was edited
@@ -39,19 +117,7 @@ class Provenance(_Part):
     hardware: dict[str, str | int]
 
 
-class Prediction(_Part):
-    """Lists of places in the shuffled input. In `predicted`, -1 is a token that was no number."""
-
-    id: str
-    gold: list[int]
-    predicted: list[int]
-    constrained: list[int] | None = None  # this and the next are for an output of numbers
-    confidence: float | None = None
-    verbatim: bool | None = None  # for an output of text
-    shortened: bool
-
-
-class TrainingReport(_Part):
+class TrainingReport(_Stored):
     backbone_revision: str | None
     fingerprint: str
     documents: int
@@ -64,33 +130,36 @@ class TrainingReport(_Part):
     losses: list[float]
 
 
-class Predicted(_Part):
-    """How a file of predictions came about."""
+class StageReport(_Stored):
+    settings: Stage
+    training: TrainingReport
+    weights: str | None  # the checksum of the weights that it left; a fine-tuning stores none
 
+
+class EvaluationReport(_Stored):
     fingerprint: str
     documents: int
     source_tokens: int
     seconds: float
     sittings: list[Provenance]
     checksum: str  # of the predictions' file
-
-
-class EvaluationReport(Predicted):
     settings: Evaluation
 
-
-class ExamReport(Predicted):
-    settings: Exam
-
-
-class StageReport(_Part):
-    settings: Stage
-    training: TrainingReport
-    weights: str  # the checksum of those that it left
+    @field_serializer("settings")
+    def _stored_keys(self, settings: Evaluation) -> dict[str, object]:
+        """Format 1 stores only the settings that apply to the kind of run."""
+        others = ["percent"] if settings.decoding else ["stage", "decoding", "units", "unit_length"]
+        return {key: value for key, value in vars(settings).items() if key not in others}
 
 
-class Showcase(_Part):
-    """What the book shows of a mixture's last weights, besides their scores."""
+class AttentionReport(_Stored):
+    story: tuple[str, ...]
+    sitting: Provenance
+    checksum: str
+
+
+class Showcase(_Stored):
+    """A mixture's order for one built-in story, and its projections of Wikipedia's fragments."""
 
     articles: int
     story: tuple[str, ...]  # shuffled
@@ -100,20 +169,7 @@ class Showcase(_Part):
     sitting: Provenance
 
 
-class AttentionMap(_Part):
-    tokens: list[str]  # of the input
-    gold: list[int]
-    predicted: list[int]
-    norms: list[list[list[list[float]]]]  # by layer, head, number written and token
-
-
-class AttentionReport(_Part):
-    story: tuple[str, ...]
-    sitting: Provenance
-    checksum: str
-
-
-class SplitCensus(_Part):
+class SplitStats(_Stored):
     fingerprint: str
     sentences_per_document: dict[int, int]  # histograms: how many there are of each length
     words_per_sentence: dict[int, int]
@@ -123,40 +179,9 @@ class SplitCensus(_Part):
         return sum(self.sentences_per_document.values())
 
 
-class Placement(_Part):
-    """What one of the poster's models made of a document."""
+class Coverage(_Stored):
+    """How much of a split the poster's models could use."""
 
-    id: str
-    gold: list[int]
-    predicted: list[int]
-    labels: list[int] | None = None  # the position of each shuffled fragment, judged on its own
-
-
-class Point(_Part):
-    """A fragment in a projection."""
-
-    x: float
-    y: float
-    position: int
-    words: int
-
-
-class ProbedStory(_Part):
-    id: str
-    gold: list[int]
-    true_loss: float | None = None  # of writing the true text, and of copying the shuffled one
-    copy_loss: float | None = None
-
-
-class Layout(_Part):
-    """One seed's projection of every sentence, story by story, in the shuffled order."""
-
-    x: list[float]
-    y: list[float]
-    clusters: list[int]
-
-
-class Coverage(_Part):
     documents: int
     too_short: int  # left out, and not among `documents`
     fragments: int
@@ -164,7 +189,12 @@ class Coverage(_Part):
     without_ngram: int | None  # with none seen in training; None where n-grams are not used
 
 
-class _Record(_Part):
+# The kinds of record
+
+
+class Record(_Stored):
+    """Every kind of record answers the questions that this class asks."""
+
     format: int = FORMAT_VERSION
     method: int = METHOD_VERSION
     name: str
@@ -172,179 +202,196 @@ class _Record(_Part):
     toy: bool
 
     @property
+    @abstractmethod
+    def run(self) -> Run:
+        """The run that this record is the result of."""
+
+    @property
+    @abstractmethod
+    def split_fingerprints(self) -> dict[tuple[str, str], str]:
+        """The fingerprint of each corpus and split that it used."""
+
+    @property
+    @abstractmethod
+    def work(self) -> Sequence["TrainingReport | EvaluationReport | _SingleSitting"]:
+        """Its pieces of work, each with its `seconds`, `sittings` and `source_tokens`."""
+
+    @property
     def checksums(self) -> dict[str, str]:
-        """Of each file beside record.json."""
+        """The checksum of each file beside record.json."""
         return {}
 
+    @property
+    def main_settings(self) -> Recipe | ProbeSettings | BaselineSettings | None:
+        """For a training, the recipe of the first stage that it trained itself."""
+        return None
 
-class FineTuningRecord(_Record):
-    kind: Literal["fine-tuning"] = "fine-tuning"
-    recipe: Recipe
+    @property
+    def total_seconds(self) -> float:
+        return sum(piece.seconds for piece in self.work)
+
+    @property
+    def provenances(self) -> list[Provenance]:
+        return [provenance for piece in self.work for provenance in piece.sittings]
+
+
+class TrainingRecord(Record):
+    """The record of a `Training`. A fine-tuning and a mixture are stored under different keys."""
+
     evaluations: dict[str, EvaluationReport]
     attention: AttentionReport | None = None
-    training: TrainingReport
-
-    @property
-    def checksums(self) -> dict[str, str]:
-        files = {predictions_file(name): e.checksum for name, e in self.evaluations.items()}
-        return files | ({ATTENTION_FILE: self.attention.checksum} if self.attention else {})
-
-    @property
-    def seconds(self) -> float:
-        return self.training.seconds + sum(part.seconds for part in self.evaluations.values())
-
-    @property
-    def sittings(self) -> list[Provenance]:
-        tested = (sitting for part in self.evaluations.values() for sitting in part.sittings)
-        return [*self.training.sittings, *tested]
-
-
-class MixtureRecord(_Record):
-    kind: Literal["mixture"] = "mixture"
-    fingerprints: dict[str, dict[str, str]]  # by corpus and split
-    stages: list[StageReport]
-    exams: dict[str, ExamReport]
     showcase: Showcase | None = None
     inherited: int = 0  # so many first stages are the work of the mixture that it branches from
 
     @property
+    @abstractmethod
+    def stage_reports(self) -> list[StageReport]: ...
+
+    def select(self, **settings: object) -> list[EvaluationReport]:
+        """The evaluations that have these settings: by default, those after the last stage."""
+        wanted = ({"stage": len(self.stage_reports)} | settings).items()
+        return [r for r in self.evaluations.values() if wanted <= vars(r.settings).items()]
+
+    @property
+    def run(self) -> Training:
+        return Training(
+            self.name,
+            self.corpus,
+            self.toy,
+            stages=tuple(report.settings for report in self.stage_reports),
+            evaluations=tuple(report.settings for report in self.evaluations.values()),
+            attention_story=self.attention.story if self.attention else None,
+            showcase=self.showcase.articles if self.showcase else None,
+        )
+
+    @property
+    def work(self) -> list[TrainingReport | EvaluationReport]:
+        trainings = (report.training for report in self.stage_reports[self.inherited :])
+        return [*trainings, *self.evaluations.values()]
+
+    @property
     def checksums(self) -> dict[str, str]:
-        files = {predictions_file(name): exam.checksum for name, exam in self.exams.items()}
+        files = {predictions_file(name): r.checksum for name, r in self.evaluations.items()}
+        files |= {ATTENTION_FILE: self.attention.checksum} if self.attention else {}
         return files | (self.showcase.files if self.showcase else {})
 
     @property
-    def work(self) -> list[TrainingReport | ExamReport]:
-        trainings = (stage.training for stage in self.stages[self.inherited :])
-        return [*trainings, *self.exams.values()]
+    def main_settings(self) -> Recipe:
+        return self.stage_reports[self.inherited].settings.recipe
+
+
+class FineTuningRecord(TrainingRecord):
+    kind: Literal["fine-tuning"] = "fine-tuning"
+    recipe: Recipe
+    training: TrainingReport
 
     @property
-    def seconds(self) -> float:
-        return sum(part.seconds for part in self.work)
+    def stage_reports(self) -> list[StageReport]:
+        return [
+            StageReport(settings=Stage(recipe=self.recipe), training=self.training, weights=None)
+        ]
 
     @property
-    def sittings(self) -> list[Provenance]:
-        return [sitting for part in self.work for sitting in part.sittings]
+    def split_fingerprints(self) -> dict[tuple[str, str], str]:
+        reports = self.evaluations.values()
+        evaluated = {(r.settings.corpus, r.settings.split): r.fingerprint for r in reports}
+        return {(self.corpus, "train"): self.training.fingerprint} | evaluated
 
 
-class _OneSitting(_Record):
+class MixtureRecord(TrainingRecord):
+    kind: Literal["mixture"] = "mixture"
+    evaluations: dict[str, EvaluationReport] = Field(alias="exams")
+    fingerprints: dict[str, dict[str, str]]  # by corpus and split
+    stages: list[StageReport]
+
+    @property
+    def stage_reports(self) -> list[StageReport]:
+        return self.stages
+
+    @property
+    def split_fingerprints(self) -> dict[tuple[str, str], str]:
+        return {
+            (corpus, split): fingerprint
+            for corpus, splits in self.fingerprints.items()
+            for split, fingerprint in splits.items()
+        }
+
+
+class _SingleSitting(Record):
+    """The record of a run that trains no network, and so is never resumed."""
+
+    source_tokens: ClassVar[int] = 0
     seconds: float
     provenance: Provenance
+    files: dict[str, str] = {}
 
     @property
     def sittings(self) -> list[Provenance]:
         return [self.provenance]
 
+    @property
+    def work(self) -> list[Self]:
+        return [self]
 
-class CensusRecord(_OneSitting):
+    @property
+    def checksums(self) -> dict[str, str]:
+        return self.files
+
+
+class CorpusStatsRecord(_SingleSitting):
     kind: Literal["census"] = "census"
-    splits: dict[str, SplitCensus]
+    splits: dict[str, SplitStats]
+
+    @property
+    def run(self) -> CorpusStats:
+        return CorpusStats(self.name, self.corpus, self.toy)
+
+    @property
+    def split_fingerprints(self) -> dict[tuple[str, str], str]:
+        return {(self.corpus, split): stats.fingerprint for split, stats in self.splits.items()}
 
 
-class BaselineRecord(_OneSitting):
+class BaselineRecord(_SingleSitting):
     kind: Literal["baselines"] = "baselines"
     settings: BaselineSettings
     fingerprints: dict[str, str]  # by split
     vectors_fingerprint: str
     vectors_shape: tuple[int, int]
     coverage: dict[str, Coverage]  # by approach and split
-    files: dict[str, str]
 
     @property
-    def checksums(self) -> dict[str, str]:
-        return self.files
+    def run(self) -> BaselineFit:
+        return BaselineFit(self.name, self.corpus, self.toy, self.settings)
+
+    @property
+    def split_fingerprints(self) -> dict[tuple[str, str], str]:
+        return {(self.corpus, split): value for split, value in self.fingerprints.items()}
+
+    @property
+    def main_settings(self) -> BaselineSettings:
+        return self.settings
 
 
-class ProbeRecord(_OneSitting):
+class ProbeRecord(_SingleSitting):
     kind: Literal["probe"] = "probe"
     settings: ProbeSettings
     backbone_revision: str | None
     fingerprint: str  # of the test split
-    files: dict[str, str]
 
     @property
-    def checksums(self) -> dict[str, str]:
-        return self.files
+    def run(self) -> Probe:
+        return Probe(self.name, self.corpus, self.toy, self.settings)
+
+    @property
+    def split_fingerprints(self) -> dict[tuple[str, str], str]:
+        return {(self.corpus, "test"): self.fingerprint}
+
+    @property
+    def main_settings(self) -> ProbeSettings:
+        return self.settings
 
 
-Record = Annotated[
-    FineTuningRecord | CensusRecord | BaselineRecord | ProbeRecord | MixtureRecord,
+AnyRecord = Annotated[
+    FineTuningRecord | MixtureRecord | CorpusStatsRecord | BaselineRecord | ProbeRecord,
     Field(discriminator="kind"),
 ]
-
-
-def differences(record: Record, run: Run) -> list[str]:
-    """What keeps `record` from standing for `run`. It matches if there is nothing."""
-    wanted = {"method": METHOD_VERSION, "corpus": run.corpus, "toy": run.toy}
-    found = [name for name, value in wanted.items() if getattr(record, name) != value]
-    if isinstance(run, Census) and isinstance(record, CensusRecord):
-        return found
-    if isinstance(run, BaselineFit) and isinstance(record, BaselineRecord):
-        return found + _unlike(record.settings, run.settings)
-    if isinstance(run, Probe) and isinstance(record, ProbeRecord):
-        return found + _unlike(record.settings, run.settings)
-    if isinstance(run, FineTuning) and isinstance(record, FineTuningRecord):
-        found += _unlike(record.recipe, run.recipe)
-        if run.attention_story not in (None, record.attention and record.attention.story):
-            found.append("attention")
-        done = [report.settings for report in record.evaluations.values()]
-        return found + [f"evaluation {e.name}" for e in run.evaluations if e not in done]
-    if isinstance(run, Mixture) and isinstance(record, MixtureRecord):
-        if tuple(stage.settings for stage in record.stages) != run.stages:
-            found.append("stages")
-        if run.showcase not in (None, record.showcase and record.showcase.articles):
-            found.append("showcase")
-        taken = [report.settings for report in record.exams.values()]
-        return found + [f"exam {exam.name}" for exam in run.exams if exam not in taken]
-    return ["kind"]
-
-
-def conflicts(record: Record, run: Run) -> list[str]:
-    """The differences that `run` could only remove by replacing work in `record`, not by adding."""
-    additions = set()
-    if isinstance(run, FineTuning) and isinstance(record, FineTuningRecord):
-        additions = {f"evaluation {e.name}" for e in run.evaluations}
-        additions -= {f"evaluation {name}" for name in record.evaluations}
-        if not record.attention:
-            additions.add("attention")
-    if isinstance(run, Mixture) and isinstance(record, MixtureRecord):
-        additions = {f"exam {exam.name}" for exam in run.exams if exam.name not in record.exams}
-        if not record.showcase:
-            additions.add("showcase")
-        if tuple(stage.settings for stage in record.stages) == run.stages[: len(record.stages)]:
-            additions.add("stages")
-    return [difference for difference in differences(record, run) if difference not in additions]
-
-
-def _unlike(recorded: object, wanted: object) -> list[str]:
-    values = ((name, getattr(recorded, name), value) for name, value in vars(wanted).items())
-    return [f"{name} ({old!r}, and now {new!r})" for name, old, new in values if old != new]
-
-
-def fingerprints(record: Record) -> dict[tuple[str, str], str]:
-    """The fingerprint of each corpus and split that went into a record."""
-    if isinstance(record, CensusRecord):
-        return {(record.corpus, name): split.fingerprint for name, split in record.splits.items()}
-    if isinstance(record, BaselineRecord):
-        return {(record.corpus, name): text for name, text in record.fingerprints.items()}
-    if isinstance(record, ProbeRecord):
-        return {(record.corpus, "test"): record.fingerprint}
-    if isinstance(record, MixtureRecord):
-        corpora = record.fingerprints.items()
-        return {(corpus, name): text for corpus, splits in corpora for name, text in splits.items()}
-    reports = record.evaluations.values()
-    tested = {(r.settings.corpus, r.settings.split): r.fingerprint for r in reports}
-    return {(record.corpus, "train"): record.training.fingerprint} | tested
-
-
-def predictions_file(evaluation: str) -> str:
-    return f"predictions/{evaluation}.jsonl.gz"
-
-
-def projection_file(category: str) -> str:
-    return f"projections/{category}.jsonl.gz"
-
-
-def packed_lines(parts: Iterable[_Part]) -> bytes:
-    """Gzipped JSON lines. They carry no time, so that equal parts have equal checksums."""
-    lines = "".join(part.model_dump_json(exclude_none=True) + "\n" for part in parts)
-    return gzip.compress(lines.encode(), mtime=0)

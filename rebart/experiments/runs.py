@@ -1,24 +1,48 @@
-"""A run: a frozen value that says what is computed, and from what."""
+"""The kinds of run. A run is a frozen value that says what is to be computed, and from what."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated
 
-from pydantic import ConfigDict, Field, PositiveInt, with_config
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, with_config
 
 from rebart.data.names import CATEGORIES
-from rebart.models.settings import BaselineSettings, Decoding, ProbeSettings, Recipe, Stage
+from rebart.models.settings import Decoding, Fraction, Recipe
 
 # Raise this when the same settings stop meaning the same experiment: no record matches after it.
 METHOD_VERSION = 1
+MIXTURE = "mixture"  # the `corpus` of a run that trains on many
+NO_UNKNOWN_KEYS = ConfigDict(extra="forbid")
 
 
-@with_config(ConfigDict(extra="forbid"))
+@with_config(NO_UNKNOWN_KEYS)
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """One training, with a learning-rate schedule of its own.
+
+    A fine-tuning's stage trains on the run's corpus, and only has a recipe. A mixture's stage draws
+    documents from several corpora, and varies the given fractions of them.
+    """
+
+    recipe: Recipe
+    draws: dict[str, PositiveInt] = field(default_factory=dict)  # documents, by corpus
+    lowered: Fraction = 0.1  # put in lower case
+    excerpted: Fraction = 0.1  # cut down to a run of their sentences
+    articles_excerpted: Fraction = 0.2  # the same for Wikipedia; its other articles are fragmented
+
+
+@with_config(NO_UNKNOWN_KEYS)
 @dataclass(frozen=True)
 class Evaluation:
+    """Predicting one split. Profiles and records call a mixture's evaluations `exams`."""
+
     corpus: str
     split: str = "test"
     sample: PositiveInt | None = None  # so many documents, the same for every model; None is all
-    percent: PositiveInt = 100  # of the training that is done when it is made
+    percent: PositiveInt = 100  # it is made when so much of the stage's training is done
+    stage: PositiveInt = 1  # counted from 1
+    decoding: Decoding | None = None  # the search that users get; None is the paper's decoding
+    units: Annotated[int, Field(ge=2)] | None = None  # a document is cut into so many fragments
+    unit_length: PositiveInt | None = None  # sentences in each; None spreads the whole document
 
     @property
     def midway(self) -> bool:
@@ -26,111 +50,134 @@ class Evaluation:
 
     @property
     def name(self) -> str:
-        name = self.corpus if self.split == "test" else f"{self.corpus}.{self.split}"
-        return f"{name}.at{self.percent}" if self.midway else name
+        """Such as `aan`, `aan.validation.at20` or `wikipedia_any.test.5xany.best.stage2`."""
+        if self.decoding:
+            fragments = self.units and f"{self.units}x{self.unit_length or 'any'}"
+            words = [self.corpus, self.split, fragments, self.decoding, f"stage{self.stage}"]
+        else:
+            words = [self.corpus, None if self.split == "test" else self.split]
+        return ".".join(word for word in [*words, self.midway and f"at{self.percent}"] if word)
 
 
-@dataclass(frozen=True)
-class FineTuning:
-    """Train on one corpus, then predict."""
-
-    name: str
-    corpus: str
-    toy: bool
-    recipe: Recipe
-    evaluations: tuple[Evaluation, ...]
-    attention_story: tuple[str, ...] | None = None  # on which its cross-attention is mapped
-
-    @property
-    def corpora(self) -> set[str]:
-        return {self.corpus, *(evaluation.corpus for evaluation in self.evaluations)}
-
-
-@dataclass(frozen=True)
-class Census:
-    """Count a corpus's documents, sentences and words."""
-
-    name: str
-    corpus: str
-    toy: bool
-
-
-@dataclass(frozen=True)
-class BaselineFit:
-    """Fit the poster's four models on one corpus, then predict."""
-
-    name: str
-    corpus: str
-    toy: bool
-    settings: BaselineSettings
-
-    @property
-    def in_fragments(self) -> bool:
-        """Articles are cut up. In the paper's corpora, each sentence is a fragment."""
-        return self.corpus in CATEGORIES
-
-
-@dataclass(frozen=True)
-class Probe:
-    """Project an untuned backbone's sentence representations, for Figure 3."""
-
-    name: str
-    corpus: str
-    toy: bool
-    settings: ProbeSettings
-
-    @property
-    def corpora(self) -> set[str]:
-        return {self.corpus}
-
-
-@with_config(ConfigDict(extra="forbid"))
-@dataclass(frozen=True, kw_only=True)
-class Exam:
-    """An evaluation of a mixture's model, which orders as it does for users."""
-
-    corpus: str
-    stage: PositiveInt  # after which it is made, counted from 1
-    split: Literal["validation", "test", "test-402"] = "test"
-    sample: PositiveInt | None = None
-    decoding: Decoding = "fast"
-    units: Annotated[int, Field(ge=2)] | None = None  # a document is cut into so many fragments
-    unit_length: PositiveInt | None = None  # their sentences, from its start; None uses it all
-
-    @property
-    def name(self) -> str:
-        cut = self.units and f"{self.units}x{self.unit_length or 'any'}"
-        parts = (self.corpus, self.split, cut, self.decoding, f"stage{self.stage}")
-        return ".".join(part for part in parts if part)
-
-
-@with_config(ConfigDict(extra="forbid"))
+@with_config(NO_UNKNOWN_KEYS)
 @dataclass(frozen=True)
 class Branch:
-    """Where a mixture leaves another, whose first stages are its own first stages."""
+    """Says that a mixture's first `after` stages are those of the mixture named `of`."""
 
     of: str
     after: PositiveInt
 
 
-@with_config(ConfigDict(extra="forbid"))
-@dataclass(frozen=True)
-class Mixture:
-    """Train one model on many corpora, in stages that each go on from the last."""
+@with_config(NO_UNKNOWN_KEYS)
+@dataclass(frozen=True, kw_only=True)
+class BaselineSettings:
+    """Settings of the poster's models. The defaults are the poster's, which omits `ngram_order`."""
 
+    fragments: Annotated[int, Field(ge=2)] = 5  # k
+    fragment_length: PositiveInt = 5  # sentences, for the transitional model
+    ngram_order: PositiveInt = 2
+    vectors: str = "glove/glove.6B.100d.txt"  # from the data folder
+    seed: NonNegativeInt = 0
+
+
+@with_config(NO_UNKNOWN_KEYS)
+@dataclass(frozen=True, kw_only=True)
+class ProbeSettings:
+    """Settings of Figure 3, which projects an untuned backbone's sentence vectors."""
+
+    backbone: str
+    revision: str | None = None
+    documents: Annotated[int, Field(ge=10)] = 500
+    seeds: Annotated[int, Field(ge=2)] = 5  # of UMAP and k-means
+    weighed: NonNegativeInt = 0  # documents whose true text's loss is compared with a copy's
+
+
+@dataclass(frozen=True)
+class Run:
     name: str
-    toy: bool
-    stages: tuple[Stage, ...]
-    exams: tuple[Exam, ...]
-    showcase: PositiveInt | None = None  # articles of each category whose fragments are projected
-    corpus: Literal["mixture"] = "mixture"
-    branch: Branch | None = None
+    corpus: str
+    toy: bool  # whether the built-in stories stand in for every corpus
 
     @property
     def corpora(self) -> set[str]:
-        drawn = (corpus for stage in self.stages for corpus in stage.draws)
-        shown = CATEGORIES if self.showcase else ()
-        return {*drawn, *shown, *(exam.corpus for exam in self.exams)}
+        """Every corpus that the run reads."""
+        return {self.corpus}
+
+    @property
+    def parts(self) -> dict[str, object]:
+        """The run's settings and pieces of work, by name. A record must have each, unchanged."""
+        return {"kind": type(self).__name__, "corpus": self.corpus, "toy": self.toy}
 
 
-Run = FineTuning | Census | BaselineFit | Probe | Mixture
+@dataclass(frozen=True)
+class CorpusStats(Run):
+    """Count a corpus's documents, sentences and words."""
+
+
+@dataclass(frozen=True)
+class BaselineFit(Run):
+    """Fit the poster's four models on one corpus, then predict."""
+
+    settings: BaselineSettings
+
+    @property
+    def in_fragments(self) -> bool:
+        """Wikipedia's articles are cut into fragments. Elsewhere, each sentence is a fragment."""
+        return self.corpus in CATEGORIES
+
+    @property
+    def parts(self) -> dict[str, object]:
+        return super().parts | vars(self.settings)
+
+
+@dataclass(frozen=True)
+class Probe(Run):
+    """Project an untuned backbone's sentence vectors, for Figure 3."""
+
+    settings: ProbeSettings
+
+    @property
+    def parts(self) -> dict[str, object]:
+        return super().parts | vars(self.settings)
+
+
+@with_config(NO_UNKNOWN_KEYS)
+@dataclass(frozen=True)
+class Training(Run):
+    """Train RE-BART in stages, each from the last one's weights, and evaluate it.
+
+    A fine-tuning has one stage, on one corpus. A mixture has any number, on many corpora.
+    """
+
+    stages: tuple[Stage, ...]
+    evaluations: tuple[Evaluation, ...] = ()
+    attention_story: tuple[str, ...] | None = None  # cross-attention is mapped on this story
+    showcase: PositiveInt | None = None  # so many articles of each category are projected
+    branch: Branch | None = None
+
+    @property
+    def is_mixture(self) -> bool:
+        return self.corpus == MIXTURE
+
+    @property
+    def recipe(self) -> Recipe:
+        """The last stage's recipe."""
+        return self.stages[-1].recipe
+
+    @property
+    def corpora(self) -> set[str]:
+        trained = (corpus for stage in self.stages for corpus in stage.draws or [self.corpus])
+        evaluated = (evaluation.corpus for evaluation in self.evaluations)
+        return {*trained, *evaluated, *(CATEGORIES if self.showcase else ())}
+
+    @property
+    def parts(self) -> dict[str, object]:
+        stages = {f"stage {number}": stage for number, stage in enumerate(self.stages, start=1)}
+        evaluations = {f"evaluation {each.name}": each for each in self.evaluations}
+        extras = {"attention": self.attention_story, "showcase": self.showcase}
+        return (
+            super().parts
+            | (stages if self.is_mixture else vars(self.recipe))
+            | evaluations
+            | {name: value for name, value in extras.items() if value}
+        )

@@ -1,11 +1,11 @@
-"""One profile's folder of records: reading them with care, and writing them atomically."""
+"""Finding, reading and writing records, and telling whether one stands for a run."""
 
 import gzip
 import os
 import shlex
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,24 +14,26 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json
 
 from rebart.errors import UserError, summarize
+from rebart.experiments.cache import REPORT, read_cached
 from rebart.experiments.profiles import Profile
 from rebart.experiments.records import (
-    ATTENTION_FILE,
     FORMAT_VERSION,
-    AttentionMap,
-    MixtureRecord,
+    AnyRecord,
+    Files,
     Prediction,
     Record,
-    differences,
+    StageReport,
+    TrainingRecord,
+    TrainingReport,
     predictions_file,
 )
-from rebart.experiments.runs import METHOD_VERSION, Run
+from rebart.experiments.runs import METHOD_VERSION, Evaluation, Run, Stage, Training
 from rebart.files import atomic_folder, current_folder, digest, write_atomically
 from rebart.models.cards import WEIGHTS
 from rebart.resources import RELEASED_MODEL, is_installed, project_root
 
 Line = TypeVar("Line", bound=BaseModel)
-_RECORD: TypeAdapter[Record] = TypeAdapter(Record)
+_RECORD: TypeAdapter[Record] = TypeAdapter(AnyRecord)
 
 
 class DamagedRecord(UserError):
@@ -39,8 +41,41 @@ class DamagedRecord(UserError):
 
 
 @dataclass(frozen=True)
+class Remaining:
+    """What a record lacks to stand for a run."""
+
+    conflicts: list[str]  # what only `--redo` can change, since it replaces recorded work
+    missing: list[str]  # what can be added to the record
+    stages: tuple[Stage, ...] = ()
+    evaluations: tuple[Evaluation, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.conflicts or self.missing)
+
+
+def remaining(run: Run, record: Record | None) -> Remaining:
+    """What is left to do of `run`. The runner, the time estimate and the book all ask this."""
+    wanted = run.parts | {"method": METHOD_VERSION}
+    done = record.run.parts | {"method": record.method} if record else {}
+    missing = [name for name in wanted if name not in done]
+    conflicts = [
+        name if is_dataclass(value) else f"{name} ({done[name]!r}, and now {value!r})"
+        for name, value in wanted.items()
+        if done.get(name, value) != value
+    ]
+    if not isinstance(run, Training):
+        return Remaining(conflicts, missing)
+    trained = len(record.stage_reports) if isinstance(record, TrainingRecord) else 0
+    evaluations = tuple(e for e in run.evaluations if f"evaluation {e.name}" in missing)
+    conflicts += [f"evaluation {e.name}" for e in evaluations if e.midway and e.stage <= trained]
+    conflicts += [f"stage {index + 1}" for index in range(len(run.stages), trained)]
+    return Remaining(conflicts, missing, run.stages[trained:], evaluations)
+
+
+@dataclass(frozen=True)
 class Store:
-    """`results_dir` defaults to a checkout's `results/`.
+    """A profile's records, in `results_dir`, which defaults to a checkout's `results/`.
 
     An installed copy writes to `./results`, and falls back on the records that came in the wheel.
     """
@@ -88,22 +123,13 @@ class Store:
                 raise self._damaged(name, path, "missing, or not the file that the run wrote")
         return record
 
-    def continuable(self, name: str) -> MixtureRecord | None:
-        """The mixture of that name, if it was made by today's method and so can be built on."""
-        record = self.read(name)
-        if isinstance(record, MixtureRecord) and record.method == METHOD_VERSION:
-            return record
-        return None
-
     def matching(self, run: Run) -> Record | None:
+        """The record that stands for `run`, if nothing is left to do."""
         record = self.read(run.name)
-        return record if record and not differences(record, run) else None
+        return record if remaining(run, record).is_empty else None
 
     def predictions(self, name: str, evaluation: str) -> list[Prediction]:
         return self.lines(name, predictions_file(evaluation), Prediction)
-
-    def attention(self, name: str) -> AttentionMap:
-        return self.lines(name, ATTENTION_FILE, AttentionMap)[0]
 
     def lines(self, name: str, file: str, kind: type[Line]) -> list[Line]:
         """A record's file of gzipped JSON lines."""
@@ -114,24 +140,28 @@ class Store:
         except (OSError, EOFError, ValueError, zlib.error) as error:
             raise self._damaged(name, path, summarize(error)) from None
 
-    def find_weights(self, name: str, checksum: str) -> Path | None:
-        """The weights that a mixture's stage left: in the cache, or else the released ones."""
+    def find_weights(self, name: str, stage: StageReport) -> Path | None:
+        """The weights that a stage of the run `name` left: in the cache, or the released ones."""
         names = dict.fromkeys([name, *self.profile.mixtures])  # a branch starts from another's
         cached = (path for each in names for path in (self.cache / each).rglob(WEIGHTS))
         for path in [*cached, RELEASED_MODEL / WEIGHTS]:
-            if path.is_file() and digest(path.read_bytes()) == checksum:
+            if stage.weights:
+                matches = path.is_file() and digest(path.read_bytes()) == stage.weights
+            else:
+                matches = read_cached(path.with_name(REPORT), TrainingReport) == stage.training
+            if matches:
                 return path
         return None
 
-    def weights(self, name: str, checksum: str) -> Path:
-        if path := self.find_weights(name, checksum):
+    def weights(self, name: str, stage: StageReport) -> Path:
+        if path := self.find_weights(name, stage):
             return path
         raise UserError(
             f"The weights of {name} are no longer in {self.cache}: train them again with "
             f"`{self.command(name)} --redo`."
         )
 
-    def files(self, record: Record) -> dict[str, bytes]:
+    def files(self, record: Record) -> Files:
         """The content of each file beside a stored record."""
         return {file: (self.locate(record.name) / file).read_bytes() for file in record.checksums}
 
@@ -141,15 +171,16 @@ class Store:
             f"`{self.command(name)} --redo`, or give --results another folder."
         )
 
-    def write(self, record: Record, files: dict[str, bytes]) -> None:
+    def write(self, record: Record, files: Files) -> None:
         """Call this under the run's lock. The old record stays until the new one is whole."""
         outdated: dict[str, str] = {}
         with suppress(DamagedRecord):
             outdated = earlier.checksums if (earlier := self.read(record.name)) else {}
         with atomic_folder(self.folder / record.name, outdated) as folder:
-            for file, content in files.items():
-                write_atomically(folder / file, content)
-            write_atomically(folder / "record.json", _RECORD.dump_json(record, indent=1) + b"\n")
+            for file, packed in files.items():
+                write_atomically(folder / file, packed)
+            content = record.model_dump_json(indent=1, by_alias=True)
+            write_atomically(folder / "record.json", content.encode() + b"\n")
 
     def lock(self, name: str) -> BaseFileLock:
         self.folder.mkdir(parents=True, exist_ok=True)

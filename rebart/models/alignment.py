@@ -13,39 +13,39 @@ from scipy.optimize import linear_sum_assignment
 
 Tokens = list[int]
 # Unrelated sentences share a full stop and a word or two, which must not count as a match.
-LEAST_LIKENESS = 0.25
+MIN_SIMILARITY = 0.25
 
 
 def align(
-    written: Tokens, sentences: Sequence[Tokens], ends_sentence: Callable[[int], bool]
+    output: Tokens, sentences: Sequence[Tokens], ends_sentence: Callable[[int], bool]
 ) -> tuple[list[int], bool]:
-    """The places of the sentences that `written` follows, and whether it is just a copy of them.
+    """The places of the sentences that `output` follows, and whether it is just a copy of them.
 
     A sentence that was left out has no place in the result. Text that matches none is passed over.
     """
-    segments = _segments(written, sentences, ends_sentence)
+    segments = _segments(output, sentences, ends_sentence)
     if not segments:
         return [], False
-    likeness = [[_overlap(segment, sentence) for sentence in sentences] for segment in segments]
-    pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
-    places = [int(place) for row, place in pairs if likeness[row][place] >= LEAST_LIKENESS]
+    similarity = [[_overlap(segment, sentence) for sentence in sentences] for segment in segments]
+    pairs = zip(*linear_sum_assignment(similarity, maximize=True), strict=True)
+    places = [int(place) for row, place in pairs if similarity[row][place] >= MIN_SIMILARITY]
     return places, sorted(segments) == sorted(sentences)
 
 
 def _segments(
-    written: Tokens, sentences: Sequence[Tokens], ends_sentence: Callable[[int], bool]
+    output: Tokens, sentences: Sequence[Tokens], ends_sentence: Callable[[int], bool]
 ) -> list[Tokens]:
     segments: list[Tokens] = [[]]
     at = 0
-    while at < len(written):
-        copies = [s for s in sentences if s and written[at : at + len(s)] == s]
+    while at < len(output):
+        copies = [s for s in sentences if s and output[at : at + len(s)] == s]
         if copies:
             copy = max(copies, key=len)
             segments += [copy, []]
             at += len(copy)
         else:
-            segments[-1].append(written[at])
-            if ends_sentence(written[at]):
+            segments[-1].append(output[at])
+            if ends_sentence(output[at]):
                 segments.append([])
             at += 1
     return [segment for segment in segments if segment]

@@ -14,7 +14,7 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 from rebart.data.toy import toy_words
 from rebart.errors import UserError, summarize
 from rebart.files import digest, file_digest
-from rebart.models.formats import MARKERS
+from rebart.models.formats import NUM_MARKERS
 from rebart.models.settings import Recipe
 
 TINY: dict[str, dict[str, Any]] = {
@@ -44,17 +44,19 @@ DROPOUTS = {
 
 
 def load_backbone(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
-    """The network and its tokenizer."""
-    transformers.logging.set_verbosity_error()  # the unused classifier of -mnli is no news
-    transformers.logging.disable_progress_bar()
+    """The transformers model and its tokenizer."""
     if recipe.backbone in TINY:
         tokenizer = _tiny_tokenizer()
         config = AutoConfig.for_model(**TINY[recipe.backbone], vocab_size=len(tokenizer))
-        return AutoModelForSeq2SeqLM.from_config(_configure(config, recipe), dtype=dtype), tokenizer
+        return AutoModelForSeq2SeqLM.from_config(
+            _with_dropout(config, recipe), dtype=dtype
+        ), tokenizer
     name = recipe.backbone
     origin: dict[str, Any] = {"revision": recipe.revision, "trust_remote_code": False}
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # or it reports the unused classifier of -mnli
     try:
-        config = _configure(AutoConfig.from_pretrained(name, **origin), recipe)
+        config = _with_dropout(AutoConfig.from_pretrained(name, **origin), recipe)
         network = AutoModelForSeq2SeqLM.from_pretrained(
             name, config=config, dtype=dtype, weights_only=True, **origin
         )
@@ -64,6 +66,8 @@ def load_backbone(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
             f"Cannot load the backbone {name!r} ({summarize(error)}). Check the name and the "
             "network: unless it is a folder, its first use downloads it from the Hugging Face hub."
         ) from None
+    finally:
+        transformers.logging.set_verbosity(verbosity)
 
 
 def backbone_files(recipe: Recipe) -> list[str]:
@@ -83,7 +87,8 @@ def resolved_revision(recipe: Recipe) -> str | None:
     return Path(config).parent.name if isinstance(config, str) else recipe.revision
 
 
-def _configure(config: Any, recipe: Recipe) -> Any:
+def _with_dropout(config: Any, recipe: Recipe) -> Any:
+    """Set the main dropout to the recipe's, and cap the others at it."""
     if config.model_type not in DROPOUTS:
         raise UserError(f"{recipe.backbone!r} is a {config.model_type} model: use a BART or a T5.")
     main, *others = DROPOUTS[config.model_type]
@@ -97,7 +102,7 @@ def _tiny_tokenizer() -> Any:
     splitter = pre_tokenizers.Whitespace()
     words = sorted({word for word, _ in splitter.pre_tokenize_str(toy_words())})
     special = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
-    entries = [*special.values(), *map(str, range(MARKERS)), *words]
+    entries = [*special.values(), *map(str, range(NUM_MARKERS)), *words]
     core = Tokenizer(models.WordLevel({entry: i for i, entry in enumerate(entries)}, "<unk>"))
     core.pre_tokenizer = splitter
     return transformers.PreTrainedTokenizerFast(tokenizer_object=core, **special)

@@ -1,4 +1,4 @@
-"""`model.json`, which says how to load the weights beside it, and how far to trust the model."""
+"""A model folder's `model.json`: the recipe of the weights beside it, and their calibration."""
 
 import math
 from pathlib import Path
@@ -17,13 +17,13 @@ class Calibration(BaseModel):
     """A logistic model of whether an order is exactly right."""
 
     intercept: FiniteFloat
-    slopes: tuple[FiniteFloat, FiniteFloat]  # on `clues`
+    slopes: tuple[FiniteFloat, FiniteFloat]  # of `calibration_features`
 
     def __call__(self, probability: float, units: int) -> float:
         if units == 1:
             return 1.0
-        terms = zip(self.slopes, clues(probability, units), strict=True)
-        log_odds = self.intercept + sum(slope * clue for slope, clue in terms)
+        terms = zip(self.slopes, calibration_features(probability, units), strict=True)
+        log_odds = self.intercept + sum(slope * feature for slope, feature in terms)
         return 1 / (1 + math.exp(min(-log_odds, 700)))
 
 
@@ -37,7 +37,7 @@ class Card(_Versioned):
     calibrations: dict[str, Calibration] = {}  # by decoding
 
 
-def clues(probability: float, units: int) -> tuple[float, float]:
+def calibration_features(probability: float, units: int) -> tuple[float, float]:
     """The log-odds that the model gives its order, and the logarithm of the document's length."""
     held = min(max(probability, 1e-12), 1 - 1e-6)
     return math.log(held / (1 - held)), math.log(units)
@@ -49,7 +49,7 @@ def check_vacant(out: Path) -> None:
 
 
 def write_card(folder: Path, card: Card) -> None:
-    """Write it after the weights, so that a folder that has one is whole."""
+    """Call this after writing the weights, so that a folder with a card is complete."""
     write_atomically(folder / CARD, card.model_dump_json(indent=1).encode() + b"\n")
 
 

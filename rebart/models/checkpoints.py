@@ -1,4 +1,4 @@
-"""A run's state between two steps, in one safetensors file: nothing in it can execute."""
+"""Trained weights, and the state of an unfinished training, as safetensors files."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -20,19 +20,20 @@ from rebart.models.network import ReBart
 class History:
     """What training has done so far."""
 
-    losses: list[float] = field(default_factory=list)  # a step each, per target token
+    losses: list[float] = field(default_factory=list)  # each step's, per target token
     documents: int = 0
     source_tokens: int = 0
     target_tokens: int = 0
-    shortened: int = 0
+    shortened: int = 0  # documents with a truncated sentence
     seconds: float = 0.0
 
-    def add_step(self, examples: list[Example], loss: float) -> None:
+    def add_step(self, examples: list[Example], loss: float, seconds: float) -> None:
         self.losses.append(round(loss, 4))
         self.documents += len(examples)
-        self.source_tokens += sum(len(source.tokens) for source, _ in examples)
+        self.source_tokens += sum(len(source.input_ids) for source, _ in examples)
         self.target_tokens += sum(len(target) for _, target in examples)
-        self.shortened += sum(source.shortened for source, _ in examples)
+        self.shortened += sum(source.truncated for source, _ in examples)
+        self.seconds += seconds
 
 
 def save_checkpoint(path: Path, model: ReBart, optimizer: Optimizer, history: History) -> None:

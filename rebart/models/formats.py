@@ -1,10 +1,14 @@
-"""What the model reads and writes: `[shuffled] <S0> sentence <S1> sentence [orig]`, then `1 0`.
+"""RE-BART's input and target.
 
-Text-to-text writes the sentences themselves. The ablations drop the markers, or draw them at
-random; the target then names the markers drawn.
+    input:   [shuffled] <S0> He called a locksmith. <S1> Omar lost his keys. [orig]
+    target:  1 0
 
-Inputs are put together from token ids, never from a joined string, so a sentence that looks like
-`<S1>` or `</s>` stays text. The added tokens get the ids that follow the backbone's own.
+A marker precedes each sentence, and the target lists the markers' numbers in the true order. The
+text-to-text baseline's target is the ordered sentences themselves. The ablations leave the markers
+out, or draw them at random; the target then lists the numbers that were drawn.
+
+Inputs are built from token ids, never from a joined string, so a sentence that contains `<S1>` or
+`</s>` stays text. The added tokens get the ids that follow the backbone's vocabulary.
 """
 
 import re
@@ -12,141 +16,151 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
-from rebart.data.documents import Puzzle, permutation
+from rebart.data.documents import NO_PLACE, Puzzle, permutation
 from rebart.errors import UserError
 from rebart.models.settings import Recipe
 
-MARKERS = 101  # <S0> to <S100>, the range of the paper's random-marker ablation
-ADDED_TOKENS = (*(f"<S{i}>" for i in range(MARKERS)), "[shuffled]", "[orig]")
-NOT_A_NUMBER = -1
+NUM_MARKERS = 101  # <S0> to <S100>, the range of the paper's random-marker ablation
+ADDED_TOKENS = (*(f"<S{i}>" for i in range(NUM_MARKERS)), "[shuffled]", "[orig]")
 SENTENCE_END = re.compile(r"""[.!?]["')\]]*$""")
 
 
 @dataclass(frozen=True)
 class Source:
-    tokens: list[int]
-    pieces: list[list[int]]  # each sentence's tokens, as far as they were kept
-    numbers: list[int]  # the token that names each place, and then those that name none
-    shortened: bool
+    """A shuffled document, tokenized. A sentence's *place* is its index in this shuffled input."""
+
+    input_ids: list[int]
+    sentence_ids: list[list[int]]  # each sentence's tokens, after truncation
+    number_ids: list[int]  # number_ids[place] is the token that the decoder writes for that place
+    truncated: bool
 
     @property
-    def sentences(self) -> int:
-        return len(self.pieces)
+    def num_sentences(self) -> int:
+        return len(self.sentence_ids)
 
-    def places(self, written: Sequence[int]) -> list[int]:
-        """What generated tokens name, as they came."""
-        return [self.numbers.index(t) if t in self.numbers else NOT_A_NUMBER for t in written]
+    def places(self, output_ids: Sequence[int]) -> list[int]:
+        """The place that each generated token stands for, or `NO_PLACE` if it is no number."""
+        numbers = self.number_ids
+        return [numbers.index(token) if token in numbers else NO_PLACE for token in output_ids]
 
 
-Example = tuple[Source, list[int]]
+Example = tuple[Source, list[int]]  # a source and its target's tokens
 
 
 @dataclass(frozen=True)
 class Format:
+    """Turns documents into token ids, in the format that `recipe` asks for."""
+
     recipe: Recipe
     tokenizer: Any
-    vocabulary_size: int
-    decoder_start: int
-
-    @cached_property
-    def numbers(self) -> list[int]:
-        """The one token that stands for each number in a target."""
-        tokens = [self._last_piece(str(i)) for i in range(MARKERS)]
-        # T5 spells some numbers in two pieces; its range ends where the last one is ambiguous.
-        repeats = [i for i, token in enumerate(tokens) if token in tokens[:i]]
-        return tokens[: min(repeats, default=MARKERS)]
-
-    @cached_property
-    def namesakes(self) -> list[int]:
-        """For each added token, the backbone's token that is closest in meaning."""
-        return [self._last_piece(word) for word in [*map(str, range(MARKERS)), "mixed", "order"]]
-
-    @cached_property
-    def opening(self) -> list[int]:
-        """BART opens every text with `<s>`; T5 has no such token."""
-        return [] if self.tokenizer.bos_token_id is None else [self.tokenizer.bos_token_id]
-
-    @property
-    def prompt(self) -> list[int]:
-        """What the decoder is given before its first number."""
-        return [self.decoder_start, *self.opening]
-
-    @property
-    def end(self) -> int:
-        return int(self.tokenizer.eos_token_id)
+    vocab_size: int
+    decoder_start_id: int
 
     def source(self, sentences: Sequence[str]) -> Source:
-        """Encode a shuffled document. If it is too long, its longest sentences are shortened."""
-        recipe, first_marker = self.recipe, self.vocabulary_size
-        head, tail = [*self.opening, first_marker + MARKERS], [first_marker + MARKERS + 1, self.end]
-        # Markers take up room even where there are none, so that all formats see the same text.
+        """Tokenize a shuffled document. If it is too long, its longest sentences are truncated."""
+        recipe = self.recipe
+        head = [*self.bos, self.added_id("[shuffled]")]
+        tail = [self.added_id("[orig]"), self.eos_id]
+        # Room is left for markers even where there are none, so that all formats see the same text.
         room = recipe.max_source_tokens - len(head) - len(tail) - len(sentences)
-        if len(sentences) > min(len(self.numbers), room):
+        if len(sentences) > min(len(self.number_ids), room):
             raise UserError(
-                f"A document of {len(sentences)} sentences does not fit {len(self.numbers)} "
+                f"A document of {len(sentences)} sentences does not fit {len(self.number_ids)} "
                 f"markers and {recipe.max_source_tokens} tokens: split it, or leave it out."
             )
-        whole = self._pieces(sentences)
-        fitting = longest_that_fits([len(piece) for piece in whole], room)
-        limit = min(fitting, recipe.max_sentence_tokens or room)
-        pieces = [self._shortened(piece, limit) for piece in whole]
-        labels: Sequence[int] = range(len(self.numbers))
+        whole = self._tokenize(sentences)
+        limit = longest_that_fits([len(ids) for ids in whole], room)
+        limit = min(limit, recipe.max_sentence_tokens or room)
+        sentence_ids = [self._truncate(ids, limit) for ids in whole]
+
+        numbers: Sequence[int] = range(len(self.number_ids))
         if recipe.markers == "random":
-            labels = permutation(len(labels), "markers", list(sentences))
+            numbers = permutation(len(numbers), "markers", list(sentences))
         body = []
-        for label, piece in zip(labels, pieces, strict=False):
-            body += piece if recipe.markers == "none" else [first_marker + label, *piece]
-        numbers = [self.numbers[label] for label in labels]
-        return Source([*head, *body, *tail], pieces, numbers, shortened=pieces != whole)
+        for number, ids in zip(numbers, sentence_ids, strict=False):
+            body += ids if recipe.markers == "none" else [self.added_id(f"<S{number}>"), *ids]
+        number_ids = [self.number_ids[number] for number in numbers]
+        return Source(head + body + tail, sentence_ids, number_ids, truncated=sentence_ids != whole)
 
     def target(self, source: Source, order: Sequence[int]) -> list[int]:
+        """The tokens that the decoder should write for `order`, a list of places."""
         if self.recipe.output == "text":
-            return [*(token for place in order for token in source.pieces[place]), self.end]
-        return [*(source.numbers[place] for place in order), self.end]
+            return [*chain(*(source.sentence_ids[place] for place in order)), self.eos_id]
+        return [*(source.number_ids[place] for place in order), self.eos_id]
 
     def example(self, puzzle: Puzzle) -> Example:
         source = self.source(puzzle.sentences)
         return source, self.target(source, puzzle.gold)
 
-    def longest_output(self, source: Source) -> int:
-        """Where an output that will not end is cut."""
+    def max_output_length(self, source: Source) -> int:
+        """The number of tokens at which an output that does not end is cut off."""
         if self.recipe.output == "text":
-            copy = sum(map(len, source.pieces))
-            return min(copy + copy // 4 + 1, self.recipe.max_source_tokens - len(self.prompt))
-        return 2 * source.sentences
+            copy = sum(map(len, source.sentence_ids))
+            room = self.recipe.max_source_tokens - len(self.decoder_prefix)
+            return min(copy + copy // 4 + 1, room)
+        return 2 * source.num_sentences
 
     def ends_sentence(self, token: int) -> bool:
         return bool(SENTENCE_END.search(self.tokenizer.decode(token)))
 
-    def _shortened(self, piece: list[int], limit: int) -> list[int]:
-        if len(piece) <= limit or self.recipe.shortening == "end":
-            return piece[:limit]
-        # How a passage ends says what follows it, as how it begins says what came before.
-        return piece[: limit - limit // 2] + piece[len(piece) - limit // 2 :]
+    def added_id(self, token: str) -> int:
+        return self.vocab_size + ADDED_TOKENS.index(token)
 
-    def _pieces(self, texts: Sequence[str]) -> list[list[int]]:
-        # Every sentence gets the leading space: its absence would give the first one away.
+    @cached_property
+    def number_ids(self) -> list[int]:
+        """The single token that stands for each of 0, 1, 2, … in a target."""
+        ids = self.marker_init_ids[:NUM_MARKERS]
+        # T5 spells some numbers in two pieces. Its range ends where the last piece is ambiguous.
+        repeats = [i for i, token in enumerate(ids) if token in ids[:i]]
+        return ids[: min(repeats, default=NUM_MARKERS)]
+
+    @cached_property
+    def marker_init_ids(self) -> list[int]:
+        """For each added token, the backbone's token from which its embedding can start."""
+        words = [*map(str, range(NUM_MARKERS)), "mixed", "order"]
+        return [ids[-1] for ids in self._tokenize(words)]
+
+    @cached_property
+    def bos(self) -> list[int]:
+        """`[<s>]` for BART, and empty for T5, which has no such token."""
+        return [] if self.tokenizer.bos_token_id is None else [self.tokenizer.bos_token_id]
+
+    @cached_property
+    def eos_id(self) -> int:
+        return int(self.tokenizer.eos_token_id)
+
+    @property
+    def decoder_prefix(self) -> list[int]:
+        """The tokens that the decoder is given before it writes its first."""
+        return [self.decoder_start_id, *self.bos]
+
+    def _tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        # Every sentence gets a leading space: its absence would give the first one away.
         spaced = [" " + text.strip() for text in texts]
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
         # T5's vocabulary spells its special tokens even when asked to split them.
-        special, unknown = self._special_tokens, self.tokenizer.unk_token_id
-        pieces = self.tokenizer(spaced, **options)["input_ids"]
-        return [[unknown if token in special else token for token in piece] for piece in pieces]
+        special, unknown = self._special_ids, self.tokenizer.unk_token_id
+        tokenized = self.tokenizer(spaced, **options)["input_ids"]
+        return [[unknown if token in special else token for token in ids] for ids in tokenized]
+
+    def _truncate(self, ids: list[int], limit: int) -> list[int]:
+        if len(ids) <= limit or self.recipe.shortening == "end":
+            return ids[:limit]
+        # Both ends are kept: they are what ties a passage to its neighbours.
+        return ids[: limit - limit // 2] + ids[len(ids) - limit // 2 :]
 
     @cached_property
-    def _special_tokens(self) -> set[int]:
+    def _special_ids(self) -> set[int]:
         return set(self.tokenizer.all_special_ids)
 
-    def _last_piece(self, word: str) -> int:
-        return self._pieces([word])[0][-1]
 
-
-def marked(sentences: Sequence[str]) -> list[str]:
-    """The pieces that `Format.source` encodes by default, for people to read."""
-    body = (piece for i, sentence in enumerate(sentences) for piece in (ADDED_TOKENS[i], sentence))
-    return [ADDED_TOKENS[MARKERS], *body, ADDED_TOKENS[MARKERS + 1]]
+def with_markers(sentences: Sequence[str]) -> list[str]:
+    """The paper's input as strings, for display."""
+    body = (piece for i, sentence in enumerate(sentences) for piece in (f"<S{i}>", sentence))
+    return ["[shuffled]", *body, "[orig]"]
 
 
 def longest_that_fits(lengths: Sequence[int], room: int) -> int:

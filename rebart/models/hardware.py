@@ -1,67 +1,71 @@
-"""Choosing the device and the precision, and describing them for a record."""
+"""The device and the precision that a model runs in, and how its work is batched there."""
 
-import ctypes
 import platform
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
-import psutil
 import torch
 
 from rebart.errors import UserError
+from rebart.models.distributed import Distributed
 from rebart.models.settings import Precision, check_device
-from rebart.models.team import Team
-
-MALLOC_OPTIONS = {
-    -1: -1,  # M_TRIM_THRESHOLD: never shrink the heap
-    -3: 2**30,  # M_MMAP_THRESHOLD: take large blocks from it too
-    -8: 1,  # M_ARENA_MAX: in every thread
-    1: 0,  # M_MXFAST: let freed blocks join up
-}
-SCARCE_SHARE = 1 / 3  # of the memory: one step on long documents can take gigabytes more
-GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     precision: Precision
-    team: Team
+    distributed: Distributed
     gradient_checkpointing: bool
 
     @property
-    def floats(self) -> torch.dtype:
-        """What activations and frozen weights are held in."""
+    def dtype(self) -> torch.dtype:
+        """The type of activations and of frozen weights."""
         in_bf16 = self.precision == "bf16" or (self.precision == "int8" and _has_bf16(self.device))
         return torch.bfloat16 if in_bf16 else torch.float32
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.floats == torch.bfloat16)
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
     def describe(self) -> dict[str, str | int]:
+        """What a record stores about the machine."""
         on_gpu = self.device.type == "cuda"
         processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
         return {
             "device": torch.cuda.get_device_name(self.device) if on_gpu else str(processor),
             "instructions": torch.backends.cpu.get_cpu_capability(),
             "threads": torch.get_num_threads(),
-            "processes": self.team.size,
+            "processes": self.distributed.size,
             "precision": self.precision,
-            "floats": str(self.floats).removeprefix("torch."),
+            "floats": str(self.dtype).removeprefix("torch."),
         }
+
+
+@dataclass
+class Runtime:
+    """How a model's work is batched. The defaults suit a GPU; `cpu.optimize` sets others."""
+
+    training_tokens: int | None = None  # the most source tokens in a micro-batch
+    encoder_tokens: int = 32768  # source tokens in a batch, when predicting
+    decoder_tokens: int = 32768
+    lanes: int = 1  # a decoder's batch is dealt into so many, which `map` may run at once
+    map: Callable[..., Iterable[Any]] = map
+    text_decoder: Callable[..., list[list[int]]] | None = None  # a faster `greedy_decode`
 
 
 def choose_hardware(
     device: str = "auto",
     precision: Precision = "auto",
-    team: Team | None = None,
+    distributed: Distributed | None = None,
     gradient_checkpointing: bool = False,
     frozen: bool = False,
 ) -> Hardware:
-    """CUDA when there is one, bf16 where it is native, and there int8 for a `frozen` backbone."""
+    """Resolve "auto": CUDA if there is one, bf16 if it is native, int8 for a `frozen` backbone."""
     check_device(device)
-    team = team or Team()
-    if team.accelerator:
-        device = team.accelerator.device.type  # the launcher has given each process its own GPU
+    distributed = distributed or Distributed()
+    if distributed.accelerator:
+        device = distributed.accelerator.device.type  # the launcher gave each process its own GPU
     elif device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     chosen = torch.device(device)
@@ -74,21 +78,7 @@ def choose_hardware(
     on_x86 = chosen.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
     if precision == "int8" and not on_x86:
         raise UserError("Precision int8 needs an x86 processor as the device: use precision auto.")
-    if chosen.type == "cpu":
-        _keep_freed_memory()
-    return Hardware(chosen, precision, team, gradient_checkpointing)
-
-
-def release_freed_memory() -> None:
-    """Batches of ever new shapes leave holes in a heap that is kept, gigabytes in an hour."""
-    if GLIBC:
-        GLIBC.malloc_trim(0)
-
-
-def memory_is_scarce() -> bool:
-    """On the whole machine, since other processes of a run fill it too."""
-    memory = psutil.virtual_memory()
-    return bool(memory.available < SCARCE_SHARE * memory.total)
+    return Hardware(chosen, precision, distributed, gradient_checkpointing)
 
 
 def _has_bf16(device: torch.device) -> bool:
@@ -102,10 +92,3 @@ def _gains_from_int8() -> bool:
     """AMX is left out: its bf16 is so fast that the rounding may cost more than it saves."""
     has = torch.cpu.get_capabilities().get
     return bool(has("avx512_bf16") and has("avx512_vnni") and not has("amx_bf16"))
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, and each step then faults them in again."""
-    if GLIBC:
-        for option, value in MALLOC_OPTIONS.items():
-            GLIBC.mallopt(option, value)

@@ -1,123 +1,148 @@
-"""RE-BART: a sequence-to-sequence backbone with a small table of marker embeddings beside it.
+"""The network: a pretrained BART or T5, and a small table of embeddings for the markers.
 
-The markers only ever appear in the input, so they need no logits, and the backbone's large tied
-embedding matrix is neither resized nor, under LoRA, trained.
+Markers only appear in the input, so they need no logits. Keeping them in a table of their own means
+that the backbone's large, tied embedding matrix is neither resized nor, under LoRA, trained.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from peft import LoraConfig, inject_adapter_in_model
+from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 
 from rebart.errors import UserError
-from rebart.models.attention import LEAN
 from rebart.models.backbones import load_backbone
 from rebart.models.formats import Format, Source
-from rebart.models.hardware import Hardware
-from rebart.models.lora import AdaptedLinear, add_lora
+from rebart.models.hardware import Hardware, Runtime
 from rebart.models.settings import Recipe
 
-IGNORED = -100
-MARKER_DEVIATION = 0.02
-RIVALS = 4
+PADDING = -100
+MARKER_INIT_STD = 0.02
+RESCORED_TOKENS = 4
+
+
+class Encoded(NamedTuple):
+    """The encoder's output for a batch."""
+
+    states: Tensor  # (batch, source length, hidden)
+    mask: Tensor  # (batch, source length); False at padding
+
+    def select(self, rows: Tensor) -> "Encoded":
+        return Encoded(self.states[rows], self.mask[rows])
 
 
 class ReBart(nn.Module):
+    """An untrained RE-BART. `loading.load_model` also loads weights, and adds CPU speed-ups."""
+
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         super().__init__()
-        if hardware.precision == "int8" and not recipe.lora_rank:
-            raise UserError("Precision int8 is for frozen weights: set lora_rank, or use auto.")
-        torch.manual_seed(recipe.seed)
-        dtype = hardware.floats if recipe.lora_rank else torch.float32
-        self.backbone, tokenizer = load_backbone(recipe, dtype)
-        self.is_bart = self.backbone.config.model_type == "bart"
-        if hardware.device.type == "cpu":
-            self.backbone.set_attn_implementation(LEAN if self.is_bart else "eager")
-        self.hardware = hardware
-
-        words = self.backbone.get_input_embeddings().weight
-        start = self.backbone.config.decoder_start_token_id
-        self.format = Format(recipe, tokenizer, vocabulary_size=len(words), decoder_start=start)
-        self.markers = nn.Parameter(words[self.format.namesakes].detach().float())
-        if recipe.marker_start == "normal":
-            nn.init.normal_(self.markers, std=MARKER_DEVIATION)
-        if recipe.lora_rank:
-            add_lora(self.backbone, recipe.lora_rank, int8=hardware.precision == "int8")
+        self.recipe, self.hardware, self.runtime = recipe, hardware, Runtime()
+        with torch.random.fork_rng(devices=[]):  # the caller's random state is left as it was
+            torch.default_generator.manual_seed(recipe.seed)
+            dtype = hardware.dtype if recipe.lora_rank else torch.float32
+            self.backbone, tokenizer = load_backbone(recipe, dtype)
+            embeddings = self.backbone.get_input_embeddings().weight  # (vocabulary, hidden)
+            start_id = self.backbone.config.decoder_start_token_id
+            self.format = Format(recipe, tokenizer, len(embeddings), start_id)
+            self.markers = nn.Parameter(embeddings[self.format.marker_init_ids].detach().float())
+            if recipe.marker_start == "normal":
+                nn.init.normal_(self.markers, std=MARKER_INIT_STD)
+            if recipe.lora_rank:
+                self._add_lora(recipe.lora_rank)
         if hardware.gradient_checkpointing:
             self.backbone.activation_checkpointing_enable({"use_reentrant": False})
         self.to(hardware.device)
 
     def forward(self, sources: Sequence[Source], targets: Sequence[list[int]]) -> Tensor:
-        """The cross-entropy over the whole vocabulary, summed over the targets' tokens."""
-        prompt = self.format.prompt
-        given = self.pad([prompt + target[:-1] for target in targets], self.format.end)
-        outputs, _ = self.decode(given, *self.encode(sources))
-        labels = self.pad(targets, IGNORED)
-        logits = self.logits(outputs[:, len(prompt) - 1 :][labels != IGNORED])
-        return nn.functional.cross_entropy(logits, labels[labels != IGNORED], reduction="sum")
+        """The loss: teacher-forced cross-entropy, summed over the targets' tokens."""
+        prefix = self.format.decoder_prefix
+        decoder_input_ids = self.pad([prefix + ids[:-1] for ids in targets], self.format.eos_id)
+        hidden, _ = self.decode(decoder_input_ids, self.encode(sources))
+        hidden = hidden[:, len(prefix) - 1 :]  # (batch, target length, hidden)
+        labels = self.pad(targets, PADDING)  # (batch, target length)
+        real = labels != PADDING
+        logits = self.logits(hidden[real])  # (target tokens, vocabulary)
+        return nn.functional.cross_entropy(logits, labels[real], reduction="sum")
 
-    def encode(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
-        """The encoder's states, and the mask that tells them from padding."""
-        tokens = self.pad([source.tokens for source in sources], IGNORED)
-        mask, added = tokens != IGNORED, tokens - self.format.vocabulary_size
-        words = self.backbone.get_input_embeddings()(tokens.where(mask & (added < 0), 0))
-        markers = nn.functional.embedding(added.clamp_min(0), self.markers).to(words.dtype)
-        embedded = markers.where(added[..., None] >= 0, words)
+    def encode(self, sources: Sequence[Source]) -> Encoded:
+        ids = self.pad([source.input_ids for source in sources], PADDING)  # (batch, source length)
+        mask, is_marker = ids != PADDING, ids >= self.format.vocab_size
+        words = self.backbone.get_input_embeddings()(ids.where(mask & ~is_marker, 0))
+        markers = nn.functional.embedding((ids - self.format.vocab_size).clamp_min(0), self.markers)
+        embedded = torch.where(is_marker[..., None], markers.to(words.dtype), words)
         with self.hardware.autocast():
             output = self.backbone.get_encoder()(inputs_embeds=embedded, attention_mask=mask)
-        return output.last_hidden_state, mask
+        return Encoded(output.last_hidden_state, mask)
 
-    def decode(
-        self, tokens: Tensor, states: Tensor, mask: Tensor, cache: Any = None
-    ) -> tuple[Tensor, Any]:
-        """The decoder's output at each of `tokens`, and the cache to go on from."""
+    def decode(self, ids: Tensor, encoded: Encoded, cache: Any = None) -> tuple[Tensor, Any]:
+        """The decoder's states (batch, length, hidden) for `ids`, and its updated cache."""
         with self.hardware.autocast():
             output = self.backbone.get_decoder()(
-                input_ids=tokens,
-                encoder_hidden_states=states,
-                encoder_attention_mask=mask,
+                input_ids=ids,
+                encoder_hidden_states=encoded.states,
+                encoder_attention_mask=encoded.mask,
                 cache=cache,
                 use_cache=not torch.is_grad_enabled(),
             )
-        outputs = output.last_hidden_state
+        hidden = output.last_hidden_state
         if getattr(self.backbone.config, "scale_decoder_outputs", False):  # T5's tied embeddings
-            outputs = outputs * outputs.shape[-1] ** -0.5
-        return outputs, output.cache
+            hidden = hidden * hidden.shape[-1] ** -0.5
+        return hidden, output.cache
 
-    def logits(self, outputs: Tensor) -> Tensor:
-        """Of the whole vocabulary."""
+    def logits(self, hidden: Tensor) -> Tensor:
+        """Logits over the vocabulary, in fp32: (..., hidden) to (..., vocabulary)."""
         with self.hardware.autocast():
-            return nn.functional.linear(outputs, *self._head()).float()
+            return nn.functional.linear(hidden, *self._output_layer()).float()
 
-    def logits_of(self, tokens: Tensor, outputs: Tensor) -> Tensor:
-        """Of a few tokens for each output. In fp32, as bf16 logits are coarse enough to tie."""
-        weight, bias = self._head()
-        logits = (weight[tokens].float() @ outputs.float()[..., None])[..., 0]
-        logits = logits if bias is None else logits + bias[tokens]
+    def candidate_logits(self, hidden: Tensor, candidates: Tensor) -> Tensor:
+        """Logits of the tokens in `candidates` (batch, k) alone, computed in fp32."""
+        weight, bias = self._output_layer()
+        logits = (weight[candidates].float() @ hidden.float()[..., None])[..., 0]  # (batch, k)
+        logits = logits if bias is None else logits + bias[candidates]
         if not logits.isfinite().all():
             raise UserError("The model's scores are not finite: check its weights and backbone.")
         return logits
 
-    def likeliest(self, outputs: Tensor) -> Tensor:
-        """The best token of the vocabulary. The closest rivals are compared in fp32."""
-        rivals = self.logits(outputs).topk(RIVALS).indices
-        return rivals.gather(1, self.logits_of(rivals, outputs).argmax(dim=1, keepdim=True))[:, 0]
+    def argmax(self, hidden: Tensor, logits: Tensor) -> Tensor:
+        """Each row's best token. The top few are compared again in fp32, as bf16 logits can tie."""
+        top = logits.topk(RESCORED_TOKENS).indices  # (batch, k)
+        return top.gather(1, self.candidate_logits(hidden, top).argmax(dim=1, keepdim=True))[:, 0]
 
-    def _head(self) -> tuple[Tensor, Tensor | None]:
-        bias = getattr(self.backbone, "final_logits_bias", None)
-        return self.backbone.get_output_embeddings().weight, None if bias is None else bias[0]
-
-    def pad(self, rows: Sequence[list[int]], filler: int) -> Tensor:
+    def pad(self, rows: Sequence[list[int]], value: int) -> Tensor:
         width = max(map(len, rows))
-        padded = [row + [filler] * (width - len(row)) for row in rows]
+        padded = [row + [value] * (width - len(row)) for row in rows]
         return torch.tensor(padded, device=self.hardware.device)
 
-    def finish(self) -> None:
-        """Fold LoRA into the backbone, which then predicts faster and can learn no more."""
-        for module in self.modules():
-            if isinstance(module, AdaptedLinear) and not module.merged:
-                module.merge()
+    @property
+    def is_bart(self) -> bool:
+        return bool(self.backbone.config.model_type == "bart")
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def lora_layers(self) -> dict[str, Any]:
+        return {name: m for name, m in self.named_modules() if isinstance(m, LoraLayer)}
+
+    def merge_lora(self) -> None:
+        """Fold the adapters into the backbone, which then predicts faster and can learn no more."""
+        for name, layer in self.lora_layers().items():
+            layer.merge()
+            self.set_submodule(name, layer.base_layer)
+
+    def _add_lora(self, rank: int) -> None:
+        """Freeze the backbone, and add an adapter to every linear layer but the output layer."""
+        head, modules = self.backbone.get_output_embeddings(), self.backbone.named_modules()
+        names = [name for name, layer in modules if type(layer) is nn.Linear and layer is not head]
+        self.backbone.requires_grad_(False)
+        config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=names)
+        inject_adapter_in_model(config, self.backbone)
+        for layer in self.lora_layers().values():  # small updates would vanish in bf16
+            layer.lora_A.float()
+            layer.lora_B.float()
+            layer.cast_input_dtype_enabled = False  # autocast sees to that
+
+    def _output_layer(self) -> tuple[Tensor, Tensor | None]:
+        bias = getattr(self.backbone, "final_logits_bias", None)
+        return self.backbone.get_output_embeddings().weight, None if bias is None else bias[0]

@@ -11,11 +11,11 @@ from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveI
 
 from rebart.errors import UserError
 
-Share = Annotated[float, Field(ge=0, lt=1)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 Quality = Literal["fast", "best"]  # the decodings that users can ask for
-Decoding = Literal["fast", "beam", "agreement", "best"]  # the last is the two before it together
-ONE_PASS = 40  # the most units that are trained on, or ordered, at once
+Decoding = Literal["fast", "beam", "agreement", "best"]  # best is beam and agreement together
+UNITS_PER_PASS = 40  # the most sentences or paragraphs that are trained on, or ordered, at once
 
 
 def check_device(device: object) -> None:
@@ -26,13 +26,13 @@ def check_device(device: object) -> None:
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The defaults are the paper's."""
+    """A training's settings. The defaults are the paper's; the guide's Profiles page has each."""
 
     backbone: str
     revision: str | None = None
     lora_rank: PositiveInt | None = None  # None trains all weights
     marker_start: Literal["normal", "numbers"] = "normal"
-    dropout: Share = 0.1
+    dropout: Fraction = 0.1
 
     output: Literal["numbers", "text"] = "numbers"
     markers: Literal["sequential", "random", "none"] = "sequential"
@@ -50,45 +50,9 @@ class Recipe:
 
     learning_rate: PositiveFloat = 5e-6
     marker_learning_rate: PositiveFloat | None = None  # None uses `learning_rate`
-    warmup: Share = 0.0
+    warmup: Fraction = 0.0
     max_gradient_norm: PositiveFloat = 1.0
     seed: NonNegativeInt = 0
 
     def documents_seen(self, corpus_size: int) -> int:
         return self.documents or self.epochs * corpus_size
-
-
-@with_config(ConfigDict(extra="forbid"))
-@dataclass(frozen=True, kw_only=True)
-class Stage:
-    """One pass over documents drawn from several corpora. The shares are of those documents."""
-
-    recipe: Recipe
-    draws: Annotated[dict[str, PositiveInt], Field(min_length=1)]  # how many, by corpus
-    lowered: Share = 0.1
-    excerpted: Share = 0.1  # cut down to a run of their sentences
-    articles_excerpted: Share = 0.2  # the same for Wikipedia, whose others become fragments
-
-
-@with_config(ConfigDict(extra="forbid"))
-@dataclass(frozen=True, kw_only=True)
-class BaselineSettings:
-    """For the poster's models. The defaults are its own; it does not give the n-grams' order."""
-
-    fragments: Annotated[int, Field(ge=2)] = 5  # k
-    fragment_length: PositiveInt = 5  # sentences, for the transitional model
-    ngram_order: PositiveInt = 2
-    vectors: str = "glove/glove.6B.100d.txt"  # from the data folder
-    seed: NonNegativeInt = 0
-
-
-@with_config(ConfigDict(extra="forbid"))
-@dataclass(frozen=True, kw_only=True)
-class ProbeSettings:
-    """For looking into an untuned backbone."""
-
-    backbone: str
-    revision: str | None = None
-    documents: Annotated[int, Field(ge=10)] = 500
-    seeds: Annotated[int, Field(ge=2)] = 5  # of UMAP and k-means
-    weighed: NonNegativeInt = 0  # of the documents, those whose true text is weighed against a copy

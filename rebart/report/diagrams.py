@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from rebart.data.documents import Puzzle, arrange
-from rebart.models.formats import marked
+from rebart.models.formats import with_markers
 from rebart.report.figures import canvas
 
 BLUE, AMBER, GREY = "#cfe3f1", "#f8e3b8", "#ececec"
@@ -29,7 +29,7 @@ def draw_task(puzzle: Puzzle) -> Figure:
 def draw_framework(puzzle: Puzzle) -> Figure:
     """Figure 2: from the marked input, through the encoder and the decoder, to the numbers."""
     drawing, axes = _sheet(5.6, height=2.6)
-    pieces = marked(["…"] * len(puzzle.gold))
+    pieces = with_markers(["…"] * len(puzzle.gold))
     left, unit = 0.0, 100 / sum(len(piece) + 2 for piece in pieces)
     for piece in pieces:
         _box(axes, left, 0, unit * (len(piece) + 2), piece, GREY if piece == "…" else AMBER)

@@ -15,8 +15,8 @@ from matplotlib.lines import Line2D
 
 from rebart.data.names import CORPORA
 
-_PALETTE = sns.color_palette("colorblind")
-COLOURS = dict(zip(CORPORA.values(), (_PALETTE[i] for i in (0, 1, 2, 4, 3, 9, 7)), strict=True))
+PALETTE = sns.color_palette("colorblind")
+COLOURS = dict(zip(CORPORA.values(), (PALETTE[i] for i in (0, 1, 2, 4, 3, 9, 7)), strict=True))
 SOLID_DOCUMENTS = 30
 THIN_BINS = (
     f"Bands are 95% intervals. A hollow point has fewer than {SOLID_DOCUMENTS} documents behind it."
@@ -24,6 +24,7 @@ THIN_BINS = (
 
 
 def canvas(columns: int = 1, height: float = 3.2, rows: int = 1) -> tuple[Figure, list[Axes]]:
+    """A figure of the page's width, and its panels in a flat list."""
     sns.set_theme(style="whitegrid", font="DejaVu Sans", font_scale=0.9)
     drawing = Figure(figsize=(7.5, height), layout="constrained")
     return drawing, list(drawing.subplots(rows, columns, squeeze=False).flat)
@@ -35,7 +36,7 @@ def draw_curves(
     metric: str,
     colours: Mapping[str, Any] = COLOURS,
 ) -> None:
-    """Curves as `breakdowns.curve` makes them. Thin bins get neither a line nor a band."""
+    """Draw curves from `analysis.curve`. Bins of few documents get neither a line nor a band."""
     for label, curve in curves.items():
         colour, scale = colours[label], 1 if metric == "tau" else 100
         x, solid = curve["x"], curve["documents"] >= SOLID_DOCUMENTS
@@ -50,12 +51,13 @@ def draw_curves(
 
 
 def legend(drawing: Figure, labels: Sequence[str], colours: Mapping[str, Any] = COLOURS) -> None:
-    """One for all panels, above them."""
+    """Add one legend for all panels, above them."""
     lines = [Line2D([], [], color=colours[label], marker="o", markersize=4) for label in labels]
     drawing.legend(lines, labels, loc="outside upper center", ncols=4, frameon=False)
 
 
 def figure(drawing: Figure, caption: str, alt: str) -> HTML:
+    """Show a drawing with its caption, and with `alt` for screen readers."""
     image = BytesIO()
     drawing.savefig(image, format="png", dpi=130, metadata={"Software": None})
     source = f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"

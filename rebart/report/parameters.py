@@ -1,61 +1,108 @@
-"""Checking a notebook's parameters.
+"""A notebook's parameters.
 
-papermill hands `false` over as a string and only warns about a name that it does not know, so a
-mistyped `-p profil smoke` would quietly give the default's results.
+papermill hands `false` over as a string, and only warns about a name that it does not know. Without
+these checks, a mistyped `-p profil smoke` would quietly give the default profile's results.
 """
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from rebart.data.names import check_corpus
+from rebart.data.segmentation import Layout, Segmenter
+from rebart.data.user_files import UnitKind
 from rebart.errors import UserError
+from rebart.models.settings import Quality
+from rebart.ordering import checked_units
 
 INJECTED_CELL = "# Parameters\n"  # how papermill's cell begins
-LEAST = {"fragments": 2, "fragment_length": 1, "ngram_order": 1}
-POSTER_PARAMETERS = (*LEAST, "vectors")
-FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-@dataclass(frozen=True)
-class Parameters:
-    profile: str
-    corpora: tuple[str, ...] | None
-    seed: int
+def _names(value: object) -> object:
+    return re.findall(r"""[^\s,\[\]'"]+""", value) if isinstance(value, str) else value
+
+
+def _folder(value: object) -> Path:
+    """papermill turns a name such as 2021 into a number."""
+    if isinstance(value, bool) or not isinstance(value, str | int | Path) or value == "":
+        raise ValueError("it must be the path of a folder")
+    folder = Path(str(value)).expanduser()
+    if folder.is_file():
+        raise ValueError("it is a file, and not a folder")
+    return folder
+
+
+def _path_as_text(value: object) -> object:
+    return str(value) if isinstance(value, Path) else value
+
+
+Integer = Annotated[int, Field(lt=10**9), BeforeValidator(str)]  # as a string, True is no integer
+Folder = Annotated[Path, BeforeValidator(_folder)]
+CorpusName = Annotated[str, AfterValidator(check_corpus)]
+CorpusNames = Annotated[list[CorpusName], Field(min_length=1), BeforeValidator(_names)]
+
+
+class Parameters(BaseModel):
+    """The parameters of every notebook. The guide's page on notebooks explains them."""
+
+    profile: Annotated[str, BeforeValidator(str)]
+    corpora: CorpusNames | None
+    seed: Annotated[Integer, Field(ge=0)]
     device: str
-    data_dir: Path | None
-    results_dir: Path | None
+    data_dir: Folder | None
+    results_dir: Folder | None
     run_missing: bool | None
 
+    @property
+    def poster_changes(self) -> dict[str, Any]:
+        """The settings of the poster's models that replace the profile's."""
+        return {}
 
-def read_parameters(namespace: Mapping[str, Any], own: Sequence[str] = ()) -> Parameters:
-    """The checked parameters among a notebook's `globals()`, which may have `own` ones too."""
-    _refuse_unknown_names(namespace.get("In", []), own)
-    return Parameters(
-        profile=str(namespace["profile"]),
-        corpora=_corpora(namespace["corpora"]),
-        seed=_whole("seed", namespace["seed"], least=0),
-        device=namespace["device"],
-        data_dir=_folder("data_dir", namespace["data_dir"]),
-        results_dir=_folder("results_dir", namespace["results_dir"]),
-        run_missing=_flag("run_missing", namespace["run_missing"]),
-    )
-
-
-def read_poster_changes(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of the poster's models that are not left to the profile."""
-    given = {name: namespace[name] for name in POSTER_PARAMETERS if namespace[name] is not None}
-    if "vectors" in given and not (given["vectors"] and isinstance(given["vectors"], str | Path)):
-        raise _wrong("vectors", given["vectors"], "the path of a file")
-    return {n: _whole(n, v, LEAST[n]) if n in LEAST else str(v) for n, v in given.items()}
+    @classmethod
+    def read(cls, namespace: Mapping[str, Any]) -> Self:
+        """Check the parameters among a notebook's `globals()`."""
+        _refuse_unknown_names(namespace.get("In", []), list(cls.model_fields))
+        try:
+            return cls.model_validate({name: namespace[name] for name in cls.model_fields})
+        except ValidationError as error:
+            first = error.errors()[0]
+            name, cause = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
+            raise UserError(f"Parameter {name} cannot be {namespace[name]!r}: {cause}.") from None
 
 
-def _refuse_unknown_names(executed_cells: list[str], own: Sequence[str]) -> None:
-    known = [*(field.name for field in fields(Parameters)), *own]
+class PosterParameters(Parameters):
+    fragments: Annotated[Integer, Field(ge=2)] | None
+    fragment_length: Annotated[Integer, Field(ge=1)] | None
+    ngram_order: Annotated[Integer, Field(ge=1)] | None
+    vectors: Annotated[str, Field(min_length=1), BeforeValidator(_path_as_text)] | None
+
+    @property
+    def poster_changes(self) -> dict[str, Any]:
+        return self.model_dump(exclude=set(Parameters.model_fields), exclude_none=True)
+
+
+class TextParameters(Parameters):
+    text: str | list[str] | None
+    unit: UnitKind | None
+    layout: Layout | None
+    quality: Quality | None
+    model: Folder | None
+
+    def units(self) -> list[str] | None:
+        """The sentences or paragraphs of `text`, if there is one."""
+        units, segmenter = self.text, Segmenter(self.layout or "auto")
+        if isinstance(units, str):
+            cut = segmenter.paragraphs if self.unit == "paragraph" else segmenter.sentences
+            units = [unit.text for unit in cut(units, "text")]
+        return None if units is None else checked_units(units, "Parameter text")
+
+
+def _refuse_unknown_names(executed_cells: list[str], known: list[str]) -> None:
     for cell in executed_cells:
         if not cell.startswith(INJECTED_CELL):
             continue
@@ -66,39 +113,3 @@ def _refuse_unknown_names(executed_cells: list[str], own: Sequence[str]) -> None
                 close = get_close_matches(node.id, known, n=1)
                 remedy = f"did you mean {close[0]}?" if close else f"use {', '.join(known)}."
                 raise UserError(f"Unknown parameter {node.id!r}: {remedy}")
-
-
-def _corpora(value: object) -> tuple[str, ...] | None:
-    if value is None:
-        return None
-    names = re.findall(r"""[^\s,\[\]'"]+""", value) if isinstance(value, str) else value
-    if not (names and isinstance(names, list | tuple)):
-        raise _wrong("corpora", value, "names such as rocstories,neurips")
-    return tuple(dict.fromkeys(check_corpus(name) for name in names))
-
-
-def _whole(name: str, value: object, least: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", str(value)) or int(str(value)) < least:
-        raise _wrong(name, value, f"a whole number from {least} to 999999999")
-    return int(str(value))
-
-
-def _folder(name: str, value: object) -> Path | None:
-    if value is None:
-        return None
-    if type(value) not in (str, int) and not isinstance(value, Path):
-        raise _wrong(name, value, "the path of a folder")
-    folder = Path(str(value)).expanduser()
-    if value == "" or folder.is_file():
-        raise _wrong(name, value, "the path of a folder")
-    return folder
-
-
-def _flag(name: str, value: object) -> bool | None:
-    if value is not None and str(value).lower() not in FLAGS:
-        raise _wrong(name, value, "true or false")
-    return FLAGS.get(str(value).lower())
-
-
-def _wrong(name: str, value: object, wanted: str) -> UserError:
-    return UserError(f"Parameter {name} cannot be {value!r}: give {wanted}.")

@@ -1,51 +1,41 @@
-"""What a notebook works with: its parameters, and the records that they select."""
+"""A notebook's view of the records that its parameters select."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
 
 from IPython.display import Markdown, display
 
-from rebart.analysis.exams import Exams
-from rebart.analysis.metrics import Outcome, judge
+from rebart.analysis.claims import poster, systems, transfer, trends
+from rebart.analysis.claims.verdicts import Finding
 from rebart.analysis.probes import Probed
-from rebart.analysis.verdicts import NoEvidence
-from rebart.data.names import CORPORA
-from rebart.errors import UserError
-from rebart.experiments.execution import Machine, carry_out, require
-from rebart.experiments.plan import (
-    census_run,
-    fine_tunings,
-    marker_run,
-    plan,
-    poster_run,
-    probe_run,
-)
-from rebart.experiments.profiles import Profile, load_profile
+from rebart.analysis.published import POSTER_MODELS
+from rebart.analysis.statistics import NoEvidence
+from rebart.data.names import CATEGORIES, CORPORA
+from rebart.experiments.execution import Machine, require
+from rebart.experiments.plan import marker_run, plan, poster_run
+from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import (
+    ATTENTION_FILE,
     LAYOUTS_FILE,
     PROJECTION_FILE,
     STORIES_FILE,
     AttentionMap,
-    BaselineRecord,
-    CensusRecord,
-    FineTuningRecord,
-    Layout,
-    MixtureRecord,
-    Placement,
+    EvaluationReport,
     Point,
     Prediction,
     ProbedStory,
-    ProbeRecord,
     Record,
-    fingerprints,
+    TrainingRecord,
+    UmapLayout,
     predictions_file,
     projection_file,
 )
-from rebart.experiments.runs import FineTuning, Run
-from rebart.experiments.store import Store
-from rebart.report.parameters import Parameters, read_parameters
+from rebart.experiments.runs import BaselineFit, Probe, Run
+from rebart.experiments.store import Line, Store
+from rebart.report.descriptions import describe_stand_ins
+from rebart.report.parameters import Parameters
 
 TOY_NOTICE = (
     "**The numbers on this page mean nothing.** They come from tiny models and from a built-in "
@@ -54,170 +44,138 @@ TOY_NOTICE = (
 )
 
 
-@dataclass(frozen=True)
-class Study:
-    parameters: Parameters
-    store: Store
-    machine: Machine
-    _texts: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
-    _found: dict[tuple[str, str], list[Prediction]] = field(default_factory=dict)
-
-    @property
-    def profile(self) -> Profile:
-        return self.store.profile
-
-    @property
-    def corpora(self) -> tuple[str, ...]:
-        """The corpora asked for, or else all seven."""
-        return self.parameters.corpora or tuple(CORPORA)
-
-    @property
-    def trained_corpora(self) -> tuple[str, ...]:
-        """The corpora asked for, or else all that the profile trains on."""
-        for corpus in self.parameters.corpora or ():
-            marker_run(self.profile, corpus)  # refuses one that the profile does not train on
-        return self.parameters.corpora or tuple(self.profile.recipes)
-
-    def census(self, corpus: str) -> CensusRecord:
-        record = self._require(census_run(self.profile, corpus))
-        assert isinstance(record, CensusRecord)
-        return record
-
-    def marker(self, corpus: str) -> FineTuningRecord:
-        """The record of text-to-marker RE-BART, trained on `corpus`."""
-        record = self._require(marker_run(self.profile, corpus, self.parameters.seed))
-        assert isinstance(record, FineTuningRecord)
-        return record
-
-    @property
-    def runs(self) -> dict[str, FineTuning]:
-        """The fine-tunings on the corpora asked for, by their names without a seed."""
-        runs = fine_tunings(self.profile, self.parameters.seed)
-        return {name: run for name, run in runs.items() if run.corpus in self.corpora}
-
-    def records(self) -> list[Record]:
-        """Of the whole plan, less the runs on corpora that were not asked for."""
-        runs = plan(self.profile, self.parameters.seed)
-        left_out = set(CORPORA) - set(self.corpora)
-        return [self._require(run) for run in runs if run.corpus not in left_out]
-
-    def record(self, name: str) -> FineTuningRecord:
-        if name not in self.runs:
-            raise NoEvidence(name)
-        record = self._require(self.runs[name])
-        assert isinstance(record, FineTuningRecord)
-        return record
-
-    def find(self, name: str, evaluation: str) -> list[Prediction]:
-        """A run's predictions. The claims call this, and `NoEvidence` tells them of a lack."""
-        if (name, evaluation) not in self._found:
-            record = self.record(name)
-            if evaluation not in record.evaluations:
-                raise NoEvidence(evaluation)
-            self._found[name, evaluation] = self.store.predictions(record.name, evaluation)
-        return self._found[name, evaluation]
-
-    def predictions(self, name: str, evaluation: str) -> list[Prediction]:
-        """The same for a table: none, if the profile has no such run or evaluation."""
-        try:
-            return self.find(name, evaluation)
-        except NoEvidence:
-            return []
-
-    def validations(self, name: str) -> dict[int, list[Prediction]]:
-        """A run's validation predictions, by the percent of its training that was done."""
-        return {
-            report.settings.percent: self.find(name, key)
-            for key, report in self.record(name).evaluations.items()
-            if report.settings.split == "validation"
-        }
-
-    def tested(self) -> dict[str, list[Prediction]]:
-        """Each text-to-marker run's predictions of its own test split, by the corpus's title."""
-        return {CORPORA[c]: self.find(f"marker-{c}", c) for c in self.trained_corpora}
-
-    def attention(self) -> AttentionMap:
-        record = self.record("marker-rocstories")
-        if not record.attention:
-            raise NoEvidence("attention")
-        return self.store.attention(record.name)
-
-    def probe_record(self, name: str) -> ProbeRecord:
-        if name not in self.profile.probes:
-            raise NoEvidence(name)
-        record = self._require(probe_run(self.profile, name))
-        assert isinstance(record, ProbeRecord)
-        return record
-
-    def probe(self, name: str) -> Probed:
-        run = self.probe_record(name).name
-        stories = self.store.lines(run, STORIES_FILE, ProbedStory)
-        return Probed(stories, self.store.lines(run, LAYOUTS_FILE, Layout))
-
-    def released(self) -> Exams:
-        return self.mixture("released")
-
-    def mixture(self, name: str) -> Exams:
-        """The exams of the mixture of that name: none, if the profile lacks it."""
-        run = self.profile.mixtures.get(name)
-        record = self._require(run) if run else None
-        assert record is None or isinstance(record, MixtureRecord)
-        return Exams(record, self.store)
-
-    def encoded_fragments(self, category: str) -> list[Point]:
-        """The released model's projection of a category, if it has one."""
-        record = self.released().record
-        if not (record and record.showcase):
-            return []
-        return self.store.lines(record.name, projection_file(category), Point)
-
-    def baselines(self, corpus: str, **changes: Any) -> BaselineRecord:
-        """The record of the poster's models. Under changed settings they are fitted if need be."""
-        run = poster_run(self.profile, corpus, self.parameters.seed, **changes)
-        if run not in plan(self.profile, self.parameters.seed) and not self.store.matching(run):
-            if self.parameters.run_missing is False:
-                raise UserError(f"There is no record under {changes}: set run_missing to fit it.")
-            carry_out(run, self.store, self.machine)
-        record = self._require(run)
-        assert isinstance(record, BaselineRecord)
-        return record
-
-    def placements(
-        self, record: BaselineRecord, method: str, split: str = "test"
-    ) -> list[Placement]:
-        return self.store.lines(record.name, predictions_file(f"{method}.{split}"), Placement)
-
-    def projection(self, record: BaselineRecord) -> list[Point]:
-        return self.store.lines(record.name, PROJECTION_FILE, Point)
-
-    def outcomes(
-        self, record: FineTuningRecord, evaluation: str, decoding: Literal["free", "constrained"]
-    ) -> list[Outcome]:
-        predictions = self.store.predictions(record.name, evaluation)
-        if decoding == "free":
-            return [judge(p.gold, p.predicted) for p in predictions]
-        if record.recipe.output == "text":
-            raise UserError(
-                f"{record.name} writes text, which has no constraint: use free decoding."
-            )
-        return [judge(p.gold, p.constrained or []) for p in predictions]
-
-    def _require(self, run: Run) -> Record:
-        record = require(run, self.store, self.machine, self.parameters.run_missing)
-        for (corpus, split), text in fingerprints(record).items():
-            first, first_text = self._texts.setdefault((corpus, split), (record.name, text))
-            if text != first_text:
-                warning = f"`{first}` and `{record.name}` used different versions of"
-                display(Markdown(f"**Warning:** {warning} `{corpus}/{split}`."))
-        return record
-
-
-def open_study(namespace: Mapping[str, Any], own: Sequence[str] = ()) -> Study:
-    """Check the parameters among a notebook's `globals()`."""
+def open_study(namespace: Mapping[str, Any], kind: type[Parameters] = Parameters) -> "Study":
+    """Begin a notebook with `study = open_study(globals())`."""
     warnings.filterwarnings("ignore", "IProgress not found")  # tqdm then draws plain bars
-    parameters = read_parameters(namespace, own)
-    store = Store(load_profile(parameters.profile), parameters.results_dir)
-    study = Study(parameters, store, Machine(parameters.data_dir, parameters.device))
+    study = Study(kind.read(namespace))
     if study.profile.toy:
         display(Markdown(TOY_NOTICE))
     return study
+
+
+class Study:
+    """Runs are named as `rebart runs` lists them; the parameter `seed` selects among their seeds.
+
+    A run that the profile lacks has no record and no predictions, and tables show it as "not run".
+    """
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+        self.profile = profile = load_profile(parameters.profile)
+        self.store = Store(profile, parameters.results_dir)
+        self.machine = Machine(parameters.data_dir, parameters.device)
+        self.corpora = list(dict.fromkeys(parameters.corpora or CORPORA))
+        names = (run.name for run in plan(profile))
+        planned = zip(names, plan(profile, parameters.seed), strict=True)
+        self.runs = {name: run for name, run in planned if self._is_selected(run)}
+        self._records: dict[str, Record] = {}
+        self._read_predictions = cache(self.store.predictions)
+
+    @property
+    def trained_corpora(self) -> list[str]:
+        """The corpora asked for, or else all that the profile trains on."""
+        for corpus in self.parameters.corpora or ():
+            marker_run(self.profile, corpus)  # refuses one that the profile does not train on
+        return self.corpora if self.parameters.corpora else list(self.profile.recipes)
+
+    def record(self, run: str) -> Record | None:
+        """The run's record. A missing one is made first, if `run_missing` allows."""
+        if run in self.runs and run not in self._records:
+            record = self._require(self.runs[run])
+            self._warn_of_other_versions(record)
+            self._records[run] = record
+        return self._records.get(run)
+
+    def predictions(self, run: str, evaluation: str = "", **settings: object) -> list[Prediction]:
+        """The predictions of the evaluation of that name, or of all that have these `settings`.
+
+        Examples: `("marker-aan", "sind")`, `("poster-aan", "naive-bayes.test")`, and
+        `("released", corpus="aan", split="validation", decoding="best")`.
+        """
+        if not evaluation:
+            names = (report.settings.name for report in self.evaluations(run, **settings))
+            return [prediction for name in names for prediction in self.predictions(run, name)]
+        record = self.record(run)
+        if record and predictions_file(evaluation) in record.checksums:
+            return self._read_predictions(record.name, evaluation)
+        return []
+
+    def evaluations(self, run: str, **settings: object) -> list[EvaluationReport]:
+        """A training's evaluations that have these settings: by default, after its last stage."""
+        record = self.record(run)
+        return record.select(**settings) if isinstance(record, TrainingRecord) else []
+
+    def tested(self) -> dict[str, list[Prediction]]:
+        """Each text-to-marker run's predictions for its own test split, by the corpus's title."""
+        return {CORPORA[c]: self.predictions(f"marker-{c}", c) for c in self.trained_corpora}
+
+    def validations(self, run: str) -> dict[int, list[Prediction]]:
+        """A run's validation predictions, by the percentage of its training that was done."""
+        evaluations = (report.settings for report in self.evaluations(run, split="validation"))
+        return {each.percent: self.predictions(run, each.name) for each in evaluations}
+
+    def attention(self) -> AttentionMap:
+        return self._lines("marker-rocstories", ATTENTION_FILE, AttentionMap)[0]
+
+    def probe(self, name: str) -> Probed:
+        stories = self._lines(f"probe-{name}", STORIES_FILE, ProbedStory)
+        return Probed(stories, self._lines(f"probe-{name}", LAYOUTS_FILE, UmapLayout))
+
+    def projection(self, run: str, category: str | None = None) -> list[Point]:
+        """The projected fragments of a poster's run, or a mixture's for one category."""
+        return self._lines(run, projection_file(category) if category else PROJECTION_FILE, Point)
+
+    def findings(self) -> dict[str, list[Finding]]:
+        """Every verdict of the book, by the chapter that holds its evidence."""
+        find = self.predictions
+        tested = {
+            (category, model): find(f"poster-{category}", f"{model}.test")
+            for category in CATEGORIES
+            for model in POSTER_MODELS
+        }
+        points = {category: self.projection(f"poster-{category}") for category in CATEGORIES}
+        return {
+            "main_results": systems.main_results(find),
+            "bart_vs_t5": systems.bart_vs_t5(find, self.probe),
+            "ablations": systems.ablations(find),
+            "zero_shot": transfer.zero_shot(find),
+            "shuffling": trends.shuffling(find),
+            "length": trends.length(find),
+            "position": trends.position(find),
+            "errors": [trends.errors_are_near(find)],
+            "attention": [trends.attention_stays_near_markers(self.attention)],
+            "poster": poster.findings(tested, points),
+        }
+
+    def stand_ins(self, runs: Iterable[str] | None = None, corpora: Iterable[str] = ()) -> str:
+        """A caption's note on what is not the paper's: by default, in the text-to-marker runs."""
+        if runs is None:
+            runs, corpora = [f"marker-{c}" for c in self.trained_corpora], self.trained_corpora
+        return describe_stand_ins(list(filter(None, map(self.record, runs))), corpora)
+
+    def _is_selected(self, run: Run) -> bool:
+        return isinstance(run, Probe) or run.corpus in self.corpora or run.corpus not in CORPORA
+
+    def _require(self, run: Run) -> Record:
+        parameters, run_missing = self.parameters, self.parameters.run_missing
+        if isinstance(run, BaselineFit):
+            changed = poster_run(
+                self.profile, run.corpus, parameters.seed, **parameters.poster_changes
+            )
+            if changed != run:  # it has no committed record, and only takes minutes
+                run, run_missing = changed, run_missing is not False
+        return require(run, self.store, self.machine, run_missing)
+
+    def _lines(self, run: str, file: str, kind: type[Line]) -> list[Line]:
+        record = self.record(run)
+        if not (record and file in record.checksums):
+            raise NoEvidence(run, file)
+        return self.store.lines(record.name, file, kind)
+
+    def _warn_of_other_versions(self, record: Record) -> None:
+        for (corpus, split), version in record.split_fingerprints.items():
+            for other in self._records.values():
+                if other.split_fingerprints.get((corpus, split), version) != version:
+                    warning = f"`{other.name}` and `{record.name}` used different versions of"
+                    display(Markdown(f"**Warning:** {warning} `{corpus}/{split}`."))
+                    break

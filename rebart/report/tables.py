@@ -1,86 +1,85 @@
-"""Tables as the book shows them: escaped, scrolling when wide, and with a CSV to download."""
+"""Formatting numbers as the book's tables: escaped, scrolling when wide, with a CSV to download.
+
+A format is Python's, such as `.3f` or `+.1%`, except that `%` does not print a percent sign.
+"""
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from html import escape
+from numbers import Integral
 
 import pandas as pd
 from IPython.display import HTML
 
-from rebart.analysis.intervals import Estimate, estimate
-from rebart.analysis.metrics import Outcome
-from rebart.analysis.verdicts import Finding
+from rebart.analysis.claims.verdicts import Finding
+from rebart.analysis.published import Published
+from rebart.analysis.statistics import METRICS, Estimate
+from rebart.ordering import Ordering
 
-METRIC_LABELS = {"acc_pooled": "Acc", "pmr": "PMR", "tau": "τ"}
+FORMATS = {"Acc": ".1%", "PMR": ".1%", "τ": ".3f"}  # by column
+DIFFERENCES = {column: f"+{spec}" for column, spec in FORMATS.items()}
 EMPTY = "–"
 NOT_RUN = "not run"
 NOTHING_RUN = "<p>Not run under this profile.</p>"
+Cell = str | int | float | Estimate | None
 
 
-def number(value: float | None, metric: str, *, digits: int | None = None, sign: str = "") -> str:
-    """Shares are in percent, as in the paper; τ is not."""
+def format_number(value: Cell, spec: str = ".1%") -> str:
+    """A number as the book prints it. An `Estimate` is followed by its interval."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Estimate):
+        middle, low, high = (format_number(float(number), spec) for number in astuple(value))
+        return f"{middle} [{low}, {high}]"
     if value is None or pd.isna(value):
         return EMPTY
-    scale, usual = (1, 3) if metric == "tau" else (100, 1)
-    return f"{value * scale:{sign}z.{usual if digits is None else digits}f}".replace("-", "−")
-
-
-def printed(value: float | None, metric: str) -> str:
-    """A published number, with the two decimals that the paper gives it."""
-    return number(value, metric, digits=2)
-
-
-def with_interval(found: Estimate, metric: str, sign: str = "") -> str:
-    value, low, high = (number(v, metric, sign=sign) for v in (found.value, found.low, found.high))
-    return f"{value} [{low}, {high}]"
-
-
-def our_cells(outcomes: Sequence[Outcome]) -> dict[str, str]:
-    """The number of documents and the paper's three metrics, with their intervals."""
-    if not outcomes:
-        return {"Documents": NOT_RUN}
-    return {"Documents": f"{len(outcomes):,}"} | {
-        label: with_interval(estimate(outcomes, metric), metric)
-        for metric, label in METRIC_LABELS.items()
-    }
-
-
-def published_cells(value_of: Callable[[str], float | None]) -> dict[str, str]:
-    return {label: printed(value_of(metric), metric) for metric, label in METRIC_LABELS.items()}
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if isinstance(value, Published):
+        spec = re.sub(r"\d+", str(value.decimals), spec)
+    without_negative_zero = re.sub(r"^\+?", r"\g<0>z", spec)
+    return re.sub("^-", "−", format(value, without_negative_zero).removesuffix("%"))
 
 
 def table(
-    rows: list[dict[str, str]],
+    rows: Sequence[Mapping[str, Cell]] | pd.DataFrame,
     name: str,
     caption: str,
     labels: int = 1,
+    formats: Mapping[str, str] | None = None,
     links: Mapping[str, str] | None = None,
 ) -> HTML:
-    """The first `labels` columns name a row; a repeated name is shown once.
+    """Show rows of numbers. `name` is the table's anchor, and that of its CSV.
 
-    `links` gives an address for each cell's text that is to have one.
+    The first `labels` columns name a row. `formats` gives a column's format; the default is that
+    in `FORMATS`, or else percent. A row of 0 `Documents` was not run. `links` gives an address for
+    a cell's text.
     """
-
-    if not rows:
+    records = rows.to_dict("records") if isinstance(rows, pd.DataFrame) else rows
+    if not records:
         return HTML(f'<div class="rebart-table" id="{escape(name)}">{NOTHING_RUN}</div>')
+    known = FORMATS | dict(formats or {})
+    specs = {column: known.get(column, ".1%") for row in records for column in row}
 
-    def cell(text: str) -> str:
-        html = _keep_intervals_whole(escape(text))
+    def cell(row: Mapping[str, Cell], column: str) -> str:
+        not_run = column == "Documents" and row.get(column) == 0
+        text = NOT_RUN if not_run else format_number(row.get(column), specs[column])
+        html = re.sub(r"\[.*?\]", r"<small>\g<0></small>", escape(text))  # keeps intervals whole
         return f'<a href="{escape(links[text])}">{html}</a>' if links and text in links else html
 
-    frame = pd.DataFrame(rows).fillna(EMPTY)
-    download = b64encode(frame.to_csv(index=False, lineterminator="\n").encode("utf-8-sig"))
-    head = "".join(f'<th scope="col">{escape(column)}</th>' for column in frame.columns)
+    head = "".join(f'<th scope="col">{escape(column)}</th>' for column in specs)
     body, above = [], None
-    for first, *others in frame.itertuples(index=False):
-        opens = first != above
-        names = [first if opens else "", *others[: labels - 1]]
-        cells = [f'<th scope="row">{escape(text)}</th>' for text in names]
-        cells += [f"<td>{cell(text)}</td>" for text in others[labels - 1 :]]
-        body.append(f"""<tr{' class="opens"' * opens}>{"".join(cells)}</tr>""")
-        above = first
-    link = f'<a download="{escape(name)}.csv" href="data:text/csv;base64,{download.decode()}">'
+    for row in records:
+        first, *others = (cell(row, column) for column in specs)
+        opens_group, above = first != above, first  # a repeated name is shown once
+        names = [first if opens_group else "", *others[: labels - 1]]
+        cells = [f'<th scope="row">{html}</th>' for html in names]
+        cells += [f"<td>{html}</td>" for html in others[labels - 1 :]]
+        body.append(f"""<tr{' class="opens"' * opens_group}>{"".join(cells)}</tr>""")
+    download = b64encode(_as_csv(records, specs)).decode()
+    link = f'<a download="{escape(name)}.csv" href="data:text/csv;base64,{download}">'
     return HTML(
         f'<div class="rebart-table" id="{escape(name)}"><p>{escape(caption)} {link}CSV</a></p>\n'
         f'<div style="overflow-x: auto"><table><thead><tr>{head}</tr></thead><tbody>\n'
@@ -90,6 +89,7 @@ def table(
 
 
 def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML:
+    """Show claims, each with its verdict, its rule and its evidence."""
     rows = [
         {
             "Claim": finding.claim,
@@ -102,14 +102,41 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
     return table(rows, name, caption)
 
 
+def side_by_side(ordering: Ordering | None) -> HTML:
+    """A reader's text beside its order. There is no CSV: a spreadsheet would run the text."""
+    if not ordering:
+        return HTML(f'<div class="rebart-table">{NOTHING_RUN}</div>')
+    placed = list(zip(ordering.order, ordering.sentences, strict=True))
+    cells = {place: f"<td><b>{place}</b> {escape(unit)}</td>" for place, unit in placed}
+    rows = "\n".join(f"<tr>{cells[i]}{cells[place]}</tr>" for i, place in enumerate(ordering.order))
+    note = f" The document {ordering.note}." if ordering.note else ""
+    return HTML(
+        '<div class="rebart-table tex2jax_ignore mathjax_ignore">'
+        f"<p>Confidence {ordering.confidence:.2f}.{note}</p><table><thead><tr>"
+        f'<th scope="col">As given</th><th scope="col">In order</th></tr></thead><tbody>\n{rows}'
+        "\n</tbody></table></div>"
+    )
+
+
+def _as_csv(rows: Sequence[Mapping[str, Cell]], specs: Mapping[str, str]) -> bytes:
+    """Plain numbers, in the units shown. Each end of an interval gets a column of its own."""
+    columns: dict[str, list[Cell]] = {}
+    for column, spec in specs.items():
+        cells, scale = [row.get(column) for row in rows], 100 if spec.endswith("%") else 1
+        values = {column: [c.value if isinstance(c, Estimate) else c for c in cells]}
+        if any(isinstance(c, Estimate) for c in cells):
+            for end in ("low", "high"):
+                values[f"{column}, {end}"] = [getattr(c, end, None) for c in cells]
+        for name, numbers in values.items():
+            columns[name] = [f"{n * scale:.5g}" if isinstance(n, float) else n for n in numbers]
+    frame = pd.DataFrame(columns, dtype=object)
+    return str(frame.to_csv(index=False, lineterminator="\n")).encode("utf-8-sig")
+
+
 def _evidence(finding: Finding) -> str:
-    found = finding.evidence.items()
-    lines = [f"{label} {with_interval(each, finding.scale)}" for label, each in found if each]
-    lacking = [label for label, each in found if not each]
+    spec, evidence = FORMATS[METRICS[finding.scale]], finding.evidence.items()
+    lines = [f"{label} {format_number(interval, spec)}" for label, interval in evidence if interval]
+    lacking = [label for label, interval in evidence if not interval]
     if lines and lacking:
         lines.append(f"no evidence: {'; '.join(lacking)}")
     return "\n".join(lines) or EMPTY
-
-
-def _keep_intervals_whole(html: str) -> str:
-    return re.sub(r"\[.*?\]", r"<small>\g<0></small>", html)

@@ -1,64 +1,70 @@
-"""The claims of the poster's discussion, each as a rule over test outcomes."""
+"""The claims of the poster's discussion, each as a rule over test predictions."""
 
 from collections.abc import Mapping, Sequence
 
 from sklearn.metrics import silhouette_samples
 
-from rebart.analysis.intervals import Estimate, difference, estimate, share
-from rebart.analysis.metrics import Outcome
+from rebart.analysis.claims.verdicts import Finding, above, all_of, within
 from rebart.analysis.published import published_poster
-from rebart.analysis.verdicts import Finding, above, all_of, gap, within
+from rebart.analysis.statistics import (
+    Estimate,
+    Predictions,
+    estimate,
+    mean_interval,
+    paired_difference,
+    unpaired_difference,
+)
 from rebart.data.names import CATEGORIES
 from rebart.experiments.records import Point
 
-Outcomes = Mapping[tuple[str, str], Sequence[Outcome]]  # by category and method
+ByModel = Mapping[tuple[str, str], Predictions]  # by category and method
 ANY, PEOPLE = "wikipedia_any", "wikipedia_people"
 TAU_MARGIN = 0.05
 SLIGHT_STRUCTURE = 0.1
 
 
-def position_has_meaning(outcomes: Outcomes) -> Finding:
+def position_has_meaning(tested: ByModel) -> Finding:
     return _all_above(
         "A fragment's words tell something of its position.",
         "Naive Bayes's τ is above 0 in each category.",
-        {name: _tau(outcomes, c, "naive-bayes") for c, name in CATEGORIES.items()},
+        {name: _tau(tested, c, "naive-bayes") for c, name in CATEGORIES.items()},
     )
 
 
-def like_articles_are_easier(outcomes: Outcomes) -> Finding:
-    mixed = _tau(outcomes, ANY, "naive-bayes")
-    alike = {name: _tau(outcomes, c, "naive-bayes") for c, name in CATEGORIES.items() if c != ANY}
+def like_articles_are_easier(tested: ByModel) -> Finding:
+    mixed = _tau(tested, ANY, "naive-bayes")
+    alike = {name: _tau(tested, c, "naive-bayes") for c, name in CATEGORIES.items() if c != ANY}
     return _all_above(
         "Articles of like structure give the best results.",
         "Naive Bayes's τ in each category, minus its τ in Any, is above 0.",
-        {name: gap(tau, mixed) for name, tau in alike.items()},
+        {name: unpaired_difference(tau, mixed) for name, tau in alike.items()},
     )
 
 
-def people_are_easiest(outcomes: Outcomes) -> Finding:
-    people = _tau(outcomes, PEOPLE, "centroids")
-    others = {name: _tau(outcomes, c, "centroids") for c, name in CATEGORIES.items() if c != PEOPLE}
+def people_are_easiest(tested: ByModel) -> Finding:
+    people = _tau(tested, PEOPLE, "centroids")
+    others = {name: _tau(tested, c, "centroids") for c, name in CATEGORIES.items() if c != PEOPLE}
     return _all_above(
         "People are the easiest category.",
         "Supervised K-means's τ on People, minus its τ in each other category, is above 0.",
-        {name: gap(people, tau) for name, tau in others.items()},
+        {name: unpaired_difference(people, tau) for name, tau in others.items()},
     )
 
 
-def best_score(outcomes: Outcomes) -> Finding:
+def best_score(tested: ByModel) -> Finding:
     theirs = published_poster()[PEOPLE, "centroids", "test", "tau"]
-    found = _tau(outcomes, PEOPLE, "centroids")
+    interval = _tau(tested, PEOPLE, "centroids")
     return Finding(
         f"Supervised K-means reaches a τ of {theirs:.2f} on People.",
         f"Our τ is within {TAU_MARGIN} of that.",
-        within(found, theirs, TAU_MARGIN),
-        {CATEGORIES[PEOPLE]: found},
+        within(interval, theirs, TAU_MARGIN),
+        {CATEGORIES[PEOPLE]: interval},
     )
 
 
-def sums_rival_ngrams(outcomes: Outcomes) -> Finding:
+def sums_rival_ngrams(tested: ByModel) -> Finding:
     gaps = {
-        name: difference(outcomes[c, "centroids"], outcomes[c, "naive-bayes"], "tau")
+        name: paired_difference(tested[c, "centroids"], tested[c, "naive-bayes"], "tau")
         for c, name in CATEGORIES.items()
     }
     return _all_above(
@@ -69,9 +75,9 @@ def sums_rival_ngrams(outcomes: Outcomes) -> Finding:
     )
 
 
-def transitions_are_harder(outcomes: Outcomes) -> Finding:
+def transitions_are_harder(tested: ByModel) -> Finding:
     gaps = {
-        name: gap(_tau(outcomes, c, "centroids"), _tau(outcomes, c, "transitions"))
+        name: unpaired_difference(_tau(tested, c, "centroids"), _tau(tested, c, "transitions"))
         for c, name in CATEGORIES.items()
     }
     return _all_above(
@@ -86,9 +92,16 @@ def sums_form_clusters(points: Mapping[str, Sequence[Point]]) -> Finding:
     return _all_above(
         "The GloVe sums form clusters under PCA.",
         f"The positions' mean silhouette is above {SLIGHT_STRUCTURE} in each category.",
-        {CATEGORIES[category]: _silhouette(own) for category, own in points.items()},
+        {
+            CATEGORIES[category]: _silhouette(category_points)
+            for category, category_points in points.items()
+        },
         SLIGHT_STRUCTURE,
     )
+
+
+def findings(tested: ByModel, points: Mapping[str, Sequence[Point]]) -> list[Finding]:
+    return [*(rule(tested) for rule in RULES), sums_form_clusters(points)]
 
 
 RULES = (
@@ -101,14 +114,18 @@ RULES = (
 )
 
 
-def _all_above(claim: str, rule: str, found: dict[str, Estimate], threshold: float = 0) -> Finding:
-    return Finding(claim, rule, all_of(above(each, threshold) for each in found.values()), found)
+def _all_above(
+    claim: str, rule: str, interval: dict[str, Estimate], threshold: float = 0
+) -> Finding:
+    return Finding(
+        claim, rule, all_of(above(interval, threshold) for interval in interval.values()), interval
+    )
 
 
-def _tau(outcomes: Outcomes, category: str, method: str) -> Estimate:
-    return estimate(outcomes[category, method], "tau")
+def _tau(tested: ByModel, category: str, method: str) -> Estimate:
+    return estimate(tested[category, method], "tau")
 
 
 def _silhouette(points: Sequence[Point]) -> Estimate:
     widths = silhouette_samples([(p.x, p.y) for p in points], [p.position for p in points])
-    return share(widths)
+    return mean_interval(widths)

@@ -1,14 +1,19 @@
 """The claims of the paper's sections 5, 5.1 and 5.2: which system is better than which."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
-from rebart.analysis.comparisons import Find, Predictions, lead, scored
-from rebart.analysis.intervals import Estimate, share
+from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted, within
 from rebart.analysis.probes import Probed, first_in_input_apart, purity_over_seeds
 from rebart.analysis.published import published_score
-from rebart.analysis.verdicts import Finding, NoEvidence, above, gap, quoted, weigh, within
+from rebart.analysis.statistics import (
+    Estimate,
+    Predictions,
+    estimate,
+    mean_interval,
+    paired_difference,
+    unpaired_difference,
+)
 from rebart.data.names import CORPORA
 
 FindProbe = Callable[[str], Probed]
@@ -26,19 +31,18 @@ PROBES = {"bart": "BART-large", "t5": "T5-large", "bart-base": "BART-base"}
 
 
 def like_berson(find: Find, corpus: str) -> Predictions:
-    """BERSON was scored on the 402 abstracts of NeurIPS, which not every profile has."""
-    with suppress(NoEvidence):
-        return find(f"marker-{corpus}", f"{corpus}.test-402")
-    return find(f"marker-{corpus}", corpus)
+    """Our predictions for the test set that BERSON used: on NeurIPS, that of 402 abstracts."""
+    run = f"marker-{corpus}"
+    return find(run, f"{corpus}.test-402") or find(run, corpus)
 
 
 def beats_berson(find: Find, metric: str) -> Finding:
     def measure(corpus: str) -> Estimate:
         theirs = quoted(published_score("BERSON", corpus, metric))
-        return scored(like_berson(find, corpus), metric).minus(theirs)
+        return estimate(like_berson(find, corpus), metric).minus(theirs)
 
     label = "PMR" if metric == "pmr" else "τ"
-    return weigh(
+    return check_claim(
         f"RE-BART beats BERSON, the best earlier system, in {label}.",
         f"Our {label} minus BERSON's quoted one is above 0 on each corpus that is like BERSON's.",
         {corpus: CORPORA[corpus] for corpus in LIKE_BERSON},
@@ -49,19 +53,19 @@ def beats_berson(find: Find, metric: str) -> Finding:
 
 def movie_plots_are_hardest(find: Find) -> Finding:
     def pmr(corpus: str) -> Estimate:
-        return scored(find(f"marker-{corpus}", corpus), "pmr")
+        return estimate(find(f"marker-{corpus}", corpus), "pmr")
 
-    return weigh(
+    return check_claim(
         "RE-BART does worst on Movie Plots.",
         "The PMR of each other corpus, minus that of Movie Plots, is above 0.",
         {corpus: name for corpus, name in CORPORA.items() if corpus != "movie_plots"},
-        lambda corpus: gap(pmr(corpus), pmr("movie_plots")),
+        lambda corpus: unpaired_difference(pmr(corpus), pmr("movie_plots")),
         scale="pmr",
     )
 
 
 def markers_beat_text(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Text-to-marker beats text-to-text on every corpus.",
         "At this budget, its lead in PMR on the same documents is above 0 on each corpus.",
         CORPORA,
@@ -73,9 +77,11 @@ def markers_beat_text(find: Find) -> Finding:
 def text_struggles_when_long(find: Find) -> Finding:
     def measure(corpus: str) -> Estimate:
         short = [_marker_lead(find, other, "tau") for other in CORPORA if other not in LONG]
-        return gap(_marker_lead(find, corpus, "tau"), max(short, key=lambda found: found.value))
+        return unpaired_difference(
+            _marker_lead(find, corpus, "tau"), max(short, key=lambda interval: interval.value)
+        )
 
-    return weigh(
+    return check_claim(
         "Text-to-text struggles most on NSF, arXiv and Movie Plots.",
         "At this budget, the markers' lead in τ on each, minus their greatest on any other corpus, "
         "is above 0.",
@@ -85,17 +91,17 @@ def text_struggles_when_long(find: Find) -> Finding:
 
 
 def text_degenerates(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "On long inputs, text-to-text writes what the input does not hold.",
         "At this budget, the share of outputs that are no verbatim copy is above 0.05.",
         {corpus: CORPORA[corpus] for corpus in LONG},
-        lambda corpus: share([not p.verbatim for p in find(f"text-{corpus}", corpus)]),
+        lambda corpus: mean_interval([not p.verbatim for p in find(f"text-{corpus}", corpus)]),
         partial(above, threshold=0.05),
     )
 
 
 def markers_help_either_backbone(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Text-to-marker beats text-to-text with either backbone.",
         "At this budget, its lead in PMR on ROCStories is above 0 with each.",
         {"BART": "BART", "T5": "T5"},
@@ -107,7 +113,7 @@ def markers_help_either_backbone(find: Find) -> Finding:
 
 
 def bart_beats_t5(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "BART beats T5 in either format.",
         "At this budget, its lead in PMR on ROCStories is above 0 in each.",
         {setup: setup for setup in ("text-to-marker", "text-to-text")},
@@ -120,16 +126,16 @@ def bart_is_purer(probe: FindProbe) -> Finding:
     def purity(name: str) -> Estimate:
         return purity_over_seeds(probe(name), probe(name).positions)
 
-    return weigh(
+    return check_claim(
         "Untuned BART groups sentences by their true position better than T5.",
         "BART-large's mean cluster purity, minus T5-large's, is above 0.",
         {"bart": "purity"},
-        lambda name: gap(purity(name), purity("t5")),
+        lambda name: unpaired_difference(purity(name), purity("t5")),
     )
 
 
 def first_in_input_cluster(probe: FindProbe) -> Finding:
-    return weigh(
+    return check_claim(
         "In both projections, the sentences that open the shuffled input form their own cluster.",
         "Of their ten nearest neighbours, the share that open an input too is above 0.8.",
         {name: PROBES[name] for name in ("bart", "t5")},
@@ -139,17 +145,17 @@ def first_in_input_cluster(probe: FindProbe) -> Finding:
 
 
 def shuffled_targets_teach_nothing(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Trained on shuffled targets, the model does no better than chance.",
         "Its τ is within 0.05 of 0.",
         {"shuffled-targets": "τ"},
-        lambda run: scored(find(run, "rocstories"), "tau"),
+        lambda run: estimate(find(run, "rocstories"), "tau"),
         partial(within, target=0, margin=0.05),
     )
 
 
 def markers_matter(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Without markers, the model does clearly worse.",
         "At this budget, the final setup's lead in Acc and in τ is above 0.",
         {"acc_pooled": "Acc", "tau": "τ"},
@@ -158,7 +164,7 @@ def markers_matter(find: Find) -> Finding:
 
 
 def marker_order_hardly_matters(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Random markers do nearly as well as sequential ones.",
         "At this budget, the final setup's lead in Acc and in τ is within 0.03 of 0.",
         {"acc_pooled": "Acc", "tau": "τ"},
@@ -183,8 +189,10 @@ def ablations(find: Find) -> list[Finding]:
 
 
 def _marker_lead(find: Find, corpus: str, metric: str) -> Estimate:
-    return lead(find(f"marker-{corpus}", corpus), find(f"text-{corpus}", corpus), metric)
+    return paired_difference(
+        find(f"marker-{corpus}", corpus), find(f"text-{corpus}", corpus), metric
+    )
 
 
 def _lead(find: Find, first: str, second: str, metric: str) -> Estimate:
-    return lead(find(first, "rocstories"), find(second, "rocstories"), metric)
+    return paired_difference(find(first, "rocstories"), find(second, "rocstories"), metric)

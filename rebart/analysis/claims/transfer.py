@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from rebart.analysis.comparisons import Find, lead, scored
-from rebart.analysis.intervals import Estimate
+from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted
 from rebart.analysis.published import published_score
-from rebart.analysis.verdicts import Finding, above, quoted, weigh
+from rebart.analysis.statistics import Estimate, estimate, paired_difference
 from rebart.data.names import CORPORA
 from rebart.experiments.plan import ZERO_SHOT_CORPORA
 
@@ -21,9 +20,9 @@ ACROSS_DOMAINS = (
 def movie_plots_beat_berson(find: Find) -> Finding:
     def measure(corpus: str) -> Estimate:
         theirs = quoted(published_score("BERSON", corpus, "pmr"))
-        return scored(find("marker-movie_plots", corpus), "pmr").minus(theirs)
+        return estimate(find("marker-movie_plots", corpus), "pmr").minus(theirs)
 
-    return weigh(
+    return check_claim(
         "Trained on Movie Plots, RE-BART beats BERSON's in-domain PMR everywhere but on NSF.",
         "Its PMR minus BERSON's quoted one is above 0 on each corpus.",
         {corpus: CORPORA[corpus] for corpus in ("neurips", "aan", "rocstories", "sind")},
@@ -37,9 +36,9 @@ def movie_plots_transfer_best(find: Find) -> Finding:
         leads = [
             _lead(find, "movie_plots", r, corpus, "pmr") for r in _rivals("movie_plots", corpus)
         ]
-        return min(leads, key=lambda found: found.low)
+        return min(leads, key=lambda interval: interval.low)
 
-    return weigh(
+    return check_claim(
         "The Movie Plots model is the best zero-shot one on AAN and NSF.",
         "At this budget, its lead in PMR over its closest zero-shot rival is above 0 on each.",
         {corpus: CORPORA[corpus] for corpus in ("aan", "nsf")},
@@ -51,9 +50,9 @@ def movie_plots_transfer_best(find: Find) -> Finding:
 def rocstories_transfer_worst(find: Find) -> Finding:
     def measure(corpus: str) -> Estimate:
         leads = [_lead(find, r, "rocstories", corpus, "tau") for r in _rivals("rocstories", corpus)]
-        return min(leads, key=lambda found: found.low)
+        return min(leads, key=lambda interval: interval.low)
 
-    return weigh(
+    return check_claim(
         "The ROCStories model transfers worst.",
         "At this budget, the closest zero-shot rival's lead in τ is above 0 on each corpus.",
         {corpus: CORPORA[corpus] for corpus in ZERO_SHOT_CORPORA if corpus != "rocstories"},
@@ -62,17 +61,17 @@ def rocstories_transfer_worst(find: Find) -> Finding:
 
 
 def rocstories_serve_sind(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "The ROCStories model still does reasonably well on SIND.",
         "Its τ there is above 0.5 (published: 0.54).",
         {"sind": "τ"},
-        lambda corpus: scored(find("marker-rocstories", corpus), "tau"),
+        lambda corpus: estimate(find("marker-rocstories", corpus), "tau"),
         partial(above, threshold=0.5),
     )
 
 
 def domains_are_crossed(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Models transfer from narratives to abstracts, and back.",
         "In each transfer that the paper cites, τ minus the in-domain model's is above −0.15.",
         {(a, b): f"{CORPORA[a]} → {CORPORA[b]}" for a, b in ACROSS_DOMAINS},
@@ -97,4 +96,6 @@ def _rivals(trained: str, tested: str) -> list[str]:
 
 
 def _lead(find: Find, first: str, second: str, tested: str, metric: str) -> Estimate:
-    return lead(find(f"marker-{first}", tested), find(f"marker-{second}", tested), metric)
+    return paired_difference(
+        find(f"marker-{first}", tested), find(f"marker-{second}", tested), metric
+    )

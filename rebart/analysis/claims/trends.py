@@ -5,12 +5,11 @@ from functools import partial
 
 import pandas as pd
 
-from rebart.analysis.breakdowns import by_document, by_sentence, mean, part_lead, slope
-from rebart.analysis.comparisons import Find
-from rebart.analysis.intervals import Estimate, share
+from rebart.analysis.breakdowns import by_document, by_sentence, mean, part_difference, slope
+from rebart.analysis.claims.verdicts import Find, Finding, above, below, check_claim, quoted, within
 from rebart.analysis.probes import attention_shares, near_added_tokens
 from rebart.analysis.published import published_value
-from rebart.analysis.verdicts import Finding, above, below, gap, quoted, weigh, within
+from rebart.analysis.statistics import Estimate, mean_interval, unpaired_difference
 from rebart.data.names import CORPORA
 from rebart.experiments.records import AttentionMap
 
@@ -20,7 +19,7 @@ FEW_SWAPS = 6
 
 
 def shuffling_hurts(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Scores fall as the degree of shuffling, d/n, rises.",
         "The slope of a document's accuracy against d/n is below 0 on each corpus.",
         CORPORA,
@@ -30,7 +29,7 @@ def shuffling_hurts(find: Find) -> Finding:
 
 
 def shuffling_itself_hurts(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "It is the shuffling that makes those inputs harder.",
         "Among documents of the same length, that slope is still below 0 on each corpus.",
         CORPORA,
@@ -40,7 +39,7 @@ def shuffling_itself_hurts(find: Find) -> Finding:
 
 
 def displacement_hardly_matters(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "A sentence's accuracy changes little with its displacement.",
         "The slope of its accuracy against |i − j|/n is within 0.15 of 0 on each corpus.",
         CORPORA,
@@ -50,7 +49,7 @@ def displacement_hardly_matters(find: Find) -> Finding:
 
 
 def length_hurts(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Scores fall as documents get longer.",
         "The slope of a document's accuracy against its sentences is below 0 on each corpus.",
         OF_MANY_LENGTHS,
@@ -63,7 +62,7 @@ def tau_falls_slower(find: Find) -> Finding:
     def measure(corpus: str) -> Estimate:
         return slope(_documents(find, corpus).eval("lead = tau - acc"), "sentences", "lead")
 
-    return weigh(
+    return check_claim(
         "τ falls more slowly with length than accuracy does.",
         "The slope of τ minus that of accuracy is above 0 on each corpus.",
         OF_MANY_LENGTHS,
@@ -77,9 +76,9 @@ def nsf_and_arxiv_fall_most(find: Find) -> Finding:
 
     def measure(corpus: str) -> Estimate:
         others = [fall(other) for other in ("neurips", "aan", "movie_plots")]
-        return gap(fall(corpus), min(others, key=lambda found: found.value))
+        return unpaired_difference(fall(corpus), min(others, key=lambda interval: interval.value))
 
-    return weigh(
+    return check_claim(
         "The fall is steepest on NSF and arXiv.",
         "On each, the slope of accuracy minus the steepest of the other corpora's is below 0.",
         {corpus: CORPORA[corpus] for corpus in ("nsf", "arxiv")},
@@ -91,10 +90,10 @@ def nsf_and_arxiv_fall_most(find: Find) -> Finding:
 def first_is_easiest(find: Find) -> Finding:
     def measure(corpus: str) -> Estimate:
         sentences = _sentences(find, corpus)
-        leads = [part_lead(sentences, "head", other) for other in ("middle", "tail")]
-        return min(leads, key=lambda found: found.low)
+        leads = [part_difference(sentences, "head", other) for other in ("middle", "tail")]
+        return min(leads, key=lambda interval: interval.low)
 
-    return weigh(
+    return check_claim(
         "The first sentence is placed best.",
         "Its accuracy, minus the better of the middle's and the last's, is above 0 on each corpus.",
         CORPORA,
@@ -103,20 +102,22 @@ def first_is_easiest(find: Find) -> Finding:
 
 
 def accuracy_rises_at_the_end(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "Accuracy rises again at the end.",
         "The last sentence's accuracy minus the middle's is above 0 on each corpus.",
         CORPORA,
-        lambda corpus: part_lead(_sentences(find, corpus), "tail", "middle"),
+        lambda corpus: part_difference(_sentences(find, corpus), "tail", "middle"),
     )
 
 
 def movie_plots_end_worst(find: Find) -> Finding:
-    return weigh(
+    return check_claim(
         "The last sentence is placed worst on Movie Plots.",
         "Its accuracy on each other corpus, minus that on Movie Plots, is above 0.",
         {corpus: name for corpus, name in CORPORA.items() if corpus != "movie_plots"},
-        lambda corpus: gap(_end(find, corpus, "tail"), _end(find, "movie_plots", "tail")),
+        lambda corpus: unpaired_difference(
+            _end(find, corpus, "tail"), _end(find, "movie_plots", "tail")
+        ),
     )
 
 
@@ -126,7 +127,7 @@ def ends_beat_berson(find: Find) -> Finding:
         theirs = published_value("table7", end, method="BERSON", dataset=CORPORA[corpus])
         return _end(find, corpus, end).minus(quoted(theirs))
 
-    return weigh(
+    return check_claim(
         "RE-BART places first and last sentences better than any earlier system.",
         "Our accuracy minus BERSON's quoted one is above 0 for each.",
         {(c, end): f"{CORPORA[c]}, {end}" for c in TABLE_7 for end in ("head", "tail")},
@@ -139,7 +140,7 @@ def errors_are_near(find: Find) -> Finding:
         wrong = _documents(find, corpus).query("pmr == 0")
         return mean(wrong.assign(near=wrong["swaps_off"] <= FEW_SWAPS), "near")
 
-    return weigh(
+    return check_claim(
         f"About 70% of the wrong orders of Movie Plots are within {FEW_SWAPS} swaps of the truth.",
         "Their share is above 0.65.",
         {"movie_plots": "share"},
@@ -151,9 +152,9 @@ def errors_are_near(find: Find) -> Finding:
 def attention_stays_near_markers(mapped: Callable[[], AttentionMap]) -> Finding:
     def measure(_: str) -> Estimate:
         near = near_added_tokens(mapped())
-        return share(attention_shares(mapped(), near).ravel()).minus(near.mean())
+        return mean_interval(attention_shares(mapped(), near).ravel()).minus(near.mean())
 
-    return weigh(
+    return check_claim(
         "The decoder attends to the added tokens and to those next to them.",
         "On one story, their share of a head's attention minus their share of the tokens is above "
         "0. The interval is over heads.",

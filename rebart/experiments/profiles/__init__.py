@@ -17,8 +17,8 @@ from pydantic import ConfigDict, NonNegativeInt, PositiveInt, TypeAdapter, with_
 
 from rebart.data.names import CATEGORIES, CORPORA, check_corpus
 from rebart.errors import UserError, summarize
-from rebart.experiments.runs import Branch, Mixture
-from rebart.models.settings import BaselineSettings, ProbeSettings, Recipe
+from rebart.experiments.runs import MIXTURE, BaselineSettings, Branch, ProbeSettings, Training
+from rebart.models.settings import Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
@@ -38,7 +38,7 @@ class Profile:
     recipes: dict[str, Recipe]
     variants: dict[str, Variant]
     probes: dict[str, ProbeSettings] = field(default_factory=dict)
-    mixtures: dict[str, Mixture] = field(default_factory=dict)
+    mixtures: dict[str, Training] = field(default_factory=dict)
     poster: BaselineSettings = field(default_factory=BaselineSettings)
     description: str = ""
     toy: bool = False  # the built-in stories take the place of every corpus
@@ -79,16 +79,16 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
     shared, corpora = table.pop("recipe", {}), table.pop("corpora", None)
     if not (corpora and isinstance(corpora, dict)):
         raise ValueError("it needs a [corpora] table")
-    recipes = {check_corpus(name): shared | own for name, own in corpora.items()}
+    recipes = {check_corpus(name): shared | entry for name, entry in corpora.items()}
     for corpus in (*table.get("curve_samples", {}), *table.get("extra_tests", {})):
         check_corpus(corpus)
     for name in table.get("probes", {}):
         _check_name(name)
     variants = dict(table.pop("variants", {}))
-    variants = {name: _variant(name, dict(own), recipes) for name, own in variants.items()}
+    variants = {name: _variant(name, dict(entry), recipes) for name, entry in variants.items()}
     mixtures: dict[str, Any] = {}
-    for name, own in dict(table.get("mixtures", {})).items():
-        mixtures[name] = _mixture(name, dict(own), shared, mixtures)
+    for name, entry in dict(table.get("mixtures", {})).items():
+        mixtures[name] = _mixture(name, dict(entry), shared, mixtures)
         mixtures[name]["toy"] = table.get("toy", False)
     return table | {"recipes": recipes, "variants": variants, "mixtures": mixtures}
 
@@ -99,38 +99,44 @@ def _check_name(name: str) -> None:
         raise ValueError(f"{name!r} needs a plain name of its own, like text-aan")
 
 
-def _variant(name: str, own: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
+def _variant(name: str, entry: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
     _check_name(name)
-    corpus, test_sample = own.pop("corpus", None), own.pop("test_sample", None)
+    corpus, test_sample = entry.pop("corpus", None), entry.pop("test_sample", None)
     if corpus not in recipes:
         raise ValueError(f"the variant {name!r} needs a `corpus` that is in [corpora]")
-    return {"corpus": corpus, "test_sample": test_sample, "recipe": _changed(recipes[corpus], own)}
+    return {
+        "corpus": corpus,
+        "test_sample": test_sample,
+        "recipe": _changed(recipes[corpus], entry),
+    }
 
 
 def _mixture(
-    name: str, own: dict[str, Any], shared: dict[str, Any], earlier: dict[str, Any]
+    name: str, entry: dict[str, Any], shared: dict[str, Any], earlier: dict[str, Any]
 ) -> dict[str, Any]:
     _check_name(name)
-    stages = _trunk_stages(name, own, earlier) if "branch" in own else []
+    stages = _trunk_stages(name, entry, earlier) if "branch" in entry else []
     if stages:
         shared = stages[-1]["recipe"] | {"seed": stages[0]["recipe"]["seed"]}
-    recipe = _changed(shared, dict(own.pop("recipe", {})))
-    for number, stage in enumerate(map(dict, own.get("stages", [])), start=len(stages)):
+    recipe = _changed(shared, dict(entry.pop("recipe", {})))
+    for number, stage in enumerate(map(dict, entry.get("stages", [])), start=len(stages)):
         # A stage is one pass over its draws, shuffled in its own way.
         one_pass = {"documents": None, "epochs": 1, "seed": recipe.get("seed", 0) + number}
         stages.append(stage | {"recipe": recipe | one_pass | stage.get("recipe", {})})
     exams = [
-        {"stage": len(stages)} | dict(zip(entry, choice, strict=True))
-        for entry in map(dict, own.get("exams", []))
-        for choice in product(*(v if isinstance(v, list) else [v] for v in entry.values()))
+        {"stage": len(stages), "decoding": "fast"} | dict(zip(exam, choice, strict=True))
+        for exam in map(dict, entry.pop("exams", []))
+        for choice in product(*(v if isinstance(v, list) else [v] for v in exam.values()))
     ]
-    return own | {"name": name, "stages": stages, "exams": exams}
+    if unknown := entry.keys() - {"stages", "showcase", "branch"}:
+        raise ValueError(f"the mixture {name!r} has an unknown key {min(unknown)!r}")
+    return entry | {"name": name, "corpus": MIXTURE, "stages": stages, "evaluations": exams}
 
 
-def _trunk_stages(name: str, own: dict[str, Any], earlier: dict[str, Any]) -> list[Any]:
-    branch = TypeAdapter(Branch).validate_python(own["branch"])
+def _trunk_stages(name: str, entry: dict[str, Any], earlier: dict[str, Any]) -> list[Any]:
+    branch = TypeAdapter(Branch).validate_python(entry["branch"])
     stages: list[Any] = earlier.get(branch.of, {}).get("stages", [])
-    if branch.after > len(stages) or not own.get("stages"):
+    if branch.after > len(stages) or not entry.get("stages"):
         raise ValueError(
             f"the mixture {name!r} needs `stages` of its own, and a mixture {branch.of!r} "
             f"above it that has a stage {branch.after}"
@@ -138,13 +144,18 @@ def _trunk_stages(name: str, own: dict[str, Any], earlier: dict[str, Any]) -> li
     return stages[: branch.after]
 
 
-def _check_mixture(mixture: Mixture, profile: Profile) -> None:
-    recipes, exams = [stage.recipe for stage in mixture.stages], mixture.exams
-    unknown = sorted(mixture.corpora - {*CORPORA, *CATEGORIES})
+def _check_mixture(mixture: Training, profile: Profile) -> None:
+    recipes, exams = [stage.recipe for stage in mixture.stages], mixture.evaluations
+    unknown = sorted(mixture.corpora - {*CORPORA, *CATEGORIES, MIXTURE})
     networks = {(recipe.backbone, recipe.revision, recipe.lora_rank) for recipe in recipes}
     needs = {
         "a name that no variant has": mixture.name not in profile.variants,
         "one or more `stages`, on one backbone and LoRA rank": len(networks) == 1,
+        "`draws` in each stage": all(stage.draws for stage in mixture.stages),
+        "exams on validation, test or test-402, with no `percent`": all(
+            exam.split in ("validation", "test", "test-402") and exam.percent == 100
+            for exam in exams
+        ),
         "an output of numbers": all(recipe.output == "numbers" for recipe in recipes),
         f"known corpora, and not {', '.join(unknown)}": not unknown,
         "exams on stages that it has": all(exam.stage <= len(recipes) for exam in exams),
@@ -159,6 +170,6 @@ def _check_mixture(mixture: Mixture, profile: Profile) -> None:
 
 
 def _changed(recipe: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """A revision belongs to its backbone, and is not handed on to another."""
+    """`recipe` with `changes`. A new backbone does not inherit the old one's revision."""
     dropped = "revision" if "backbone" in changes else None
     return {name: value for name, value in recipe.items() if name != dropped} | changes

@@ -1,0 +1,82 @@
+"""`rebart order`: from a user's file to standard output."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import tee
+from pathlib import Path
+from typing import IO, Literal
+
+from rebart.data.archives import files_in
+from rebart.data.documents import arrange
+from rebart.data.user_files import Entry, ReadOptions, read_documents
+from rebart.errors import UserError
+from rebart.models.settings import Quality
+from rebart.ordering import Ordering, checked_units, load
+from rebart.progress import progress_bar, say
+
+Output = Literal["text", "jsonl"]
+NOTES_SHOWN = 5
+
+
+def order_file(
+    path: Path,
+    read_options: ReadOptions,
+    model: Path | None,
+    quality: Quality,
+    output: Output,
+    device: str,
+) -> None:
+    """All of the input is checked first, so a bad last line costs no hours and prints nothing."""
+    _refuse_to_overwrite(path)
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
+        count, longest = 0, 0
+        for entry in read_documents(path, read_options):
+            count, longest = count + 1, max(longest, len(checked_units(entry.units, entry.place)))
+            print(json.dumps(vars(entry)), file=spool)
+        entries, again = tee(_read_back(spool))
+        orderings: Iterator[Ordering] = (Ordering([0], entry.units, 1.0) for entry in again)
+        if longest > 1:
+            orderings = load(model, device).order_many((entry.units for entry in again), quality)
+        gap, notes = "\n\n" if read_options.unit == "paragraph" else "\n", 0
+        with progress_bar("ordering", count, "doc", hidden=count == 1) as bar:
+            for number, (entry, ordering) in enumerate(zip(entries, orderings, strict=True)):
+                notes += bool(ordering.note)
+                if ordering.note and notes <= NOTES_SHOWN:
+                    say(f"{entry.place}: the document {ordering.note}.")
+                if output == "jsonl":
+                    _write(_as_json(entry, ordering))
+                else:
+                    _write((gap if number else "") + gap.join(ordering.sentences))
+                bar.update()
+        if notes > NOTES_SHOWN:
+            say(f"{notes - NOTES_SHOWN:,} more documents were not seen whole.")
+
+
+def _as_json(entry: Entry, ordering: Ordering) -> str:
+    labels = entry.labels and arrange(entry.labels, ordering.order)
+    fields = {"id": entry.id, **vars(ordering), "labels": labels, "gold": entry.gold or None}
+    fields["confidence"] = float(f"{ordering.confidence:.4g}")
+    return json.dumps({k: v for k, v in fields.items() if v is not None}, ensure_ascii=False)
+
+
+def _read_back(spool: IO[str]) -> Iterator[Entry]:
+    spool.seek(0)
+    return (Entry(**json.loads(line)) for line in spool)
+
+
+def _write(text: str) -> None:
+    """In UTF-8, as the terminal's encoding may lack the user's characters."""
+    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.buffer.flush()
+
+
+def _refuse_to_overwrite(path: Path) -> None:
+    with suppress(OSError):  # standard output need not be a file
+        target = os.fstat(sys.stdout.fileno())
+        for file in files_in(path):
+            if file.is_file() and file.stat().st_size and os.path.samestat(target, file.stat()):
+                raise UserError(f"{file} is both the input and the output: write to another file.")

@@ -1,0 +1,92 @@
+"""Selecting the documents that a run trains on and is evaluated on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from datasets import Dataset, DatasetDict
+
+from rebart.data.corpora import as_split, documents
+from rebart.data.documents import Document, permutation
+from rebart.data.names import CATEGORIES
+from rebart.errors import UserError
+from rebart.experiments.runs import Evaluation, Stage, Training
+from rebart.files import digest
+from rebart.models.settings import UNITS_PER_PASS
+from rebart.poster.fragments import cut
+
+HELD_OUT_ARTICLES = 10  # one in so many
+FRAGMENTS = (2, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 6, 8, 10)  # mostly the poster's five
+# Whole fragments cost many tokens for each order learnt, so most are trained on by their ends.
+FRAGMENT_ENDS = (1, 2, None)
+Corpora = Mapping[str, DatasetDict]
+
+
+def training_documents(run: Training, stage_number: int, corpora: Corpora) -> Dataset:
+    if not run.is_mixture:
+        return corpora[run.corpus]["train"]
+    return mix(run.stages[stage_number - 1], run.stages[: stage_number - 1], corpora)
+
+
+def split_of(corpora: Corpora, corpus: str, name: str) -> Dataset:
+    """A corpus's split. Wikipedia has none for validation, so training articles are held out.
+
+    They are chosen by their ids, so an article is held out of every category that has it.
+    """
+    if corpus in CATEGORIES and name in ("train", "validation"):
+        whole = corpora[corpus]["train"]
+        held = np.array([int(digest(page), 16) % HELD_OUT_ARTICLES == 0 for page in whole["id"]])
+        return whole.select(np.flatnonzero(held == (name == "validation")))
+    if name not in corpora[corpus]:
+        raise UserError(f"{corpus}/{name}.jsonl.gz is needed: add that file to the data folder.")
+    return corpora[corpus][name]
+
+
+def mix(stage: Stage, earlier: Sequence[Stage], corpora: Corpora) -> Dataset:
+    """A stage's draws. Each corpus continues where `earlier` stages stopped, and wraps around."""
+    mixed = []
+    for corpus, count in sorted(stage.draws.items()):
+        split = split_of(corpora, corpus, "train")
+        start = sum(other.draws.get(corpus, 0) for other in earlier)
+        rows = permutation(len(split), "mixture", corpus)
+        drawn = documents(split, (rows[i % len(rows)] for i in range(start, start + count)))
+        rng = np.random.RandomState(int(digest([corpus, start]), 16) % 2**32)
+        mixed += [_augment(document, corpus in CATEGORIES, stage, rng) for document in drawn]
+    return as_split(mixed)
+
+
+def evaluation_documents(evaluation: Evaluation, corpora: Corpora) -> Dataset:
+    split = split_of(corpora, evaluation.corpus, evaluation.split)
+    if evaluation.units is None:
+        return split
+    kept = list(_in_fragments(split, evaluation.units, evaluation.unit_length))
+    if not kept:
+        raise UserError(
+            f"No document is long enough for the exam {evaluation.name}: lower its `units`."
+        )
+    return as_split(kept)
+
+
+def _in_fragments(split: Dataset, count: int, length: int | None) -> Iterator[Document]:
+    for document in documents(split):
+        if len(document.sentences) >= count * (length or 1):
+            part = document.sentences[: length and count * length]
+            yield from filter(None, [cut(Document(document.id, part), count)])
+
+
+def _augment(
+    document: Document, is_article: bool, stage: Stage, rng: np.random.RandomState
+) -> Document:
+    """The document, perhaps as an excerpt, in fragments, or in lower case."""
+    size = len(document.sentences)
+    excerpted = rng.rand() < (stage.articles_excerpted if is_article else stage.excerpted)
+    if is_article and not excerpted:
+        count, ends = min(size, rng.choice(FRAGMENTS)), rng.randint(len(FRAGMENT_ENDS))
+        document = cut(document, int(count), FRAGMENT_ENDS[ends]) or document
+    elif size > 2 and (excerpted or size > UNITS_PER_PASS):
+        length = rng.randint(2, min(size, UNITS_PER_PASS) + 1)
+        start = 0 if rng.rand() < 0.5 else rng.randint(size - length + 1)
+        document = Document(document.id, document.sentences[start : start + length])
+    if rng.rand() < stage.lowered:
+        return replace(document, sentences=tuple(map(str.lower, document.sentences)))
+    return document

@@ -1,0 +1,232 @@
+"""Executing a `Training`: each stage, then its evaluations.
+
+A run takes hours, so nothing is done twice. What its earlier record holds is kept, with its
+provenance, and checkpoints, weights and half-done evaluations wait in the cache.
+"""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from pydantic import TypeAdapter
+
+from rebart.data.corpora import fingerprint
+from rebart.errors import UserError
+from rebart.experiments.cache import REPORT, read_cached
+from rebart.experiments.evaluation import evaluate
+from rebart.experiments.inspection import make_showcase, map_attention
+from rebart.experiments.provenance import current_provenance
+from rebart.experiments.records import (
+    ATTENTION_FILE,
+    Files,
+    FineTuningRecord,
+    MixtureRecord,
+    Provenance,
+    StageReport,
+    TrainingRecord,
+    TrainingReport,
+    predictions_file,
+)
+from rebart.experiments.runs import METHOD_VERSION, Evaluation, Stage, Training
+from rebart.experiments.selection import Corpora, evaluation_documents, training_documents
+from rebart.experiments.store import Store, remaining
+from rebart.files import digest, write_atomically
+from rebart.models.backbones import backbone_files, resolved_revision
+from rebart.models.cards import WEIGHTS
+from rebart.models.checkpoints import save_weights
+from rebart.models.hardware import Hardware
+from rebart.models.loading import load_model
+from rebart.models.network import ReBart
+from rebart.models.training import train
+from rebart.progress import say
+
+
+@dataclass
+class TrainingJob:
+    run: Training
+    corpora: Corpora
+    hardware: Hardware
+    store: Store
+    cache: Path  # the run's own folder there
+    earlier: TrainingRecord | None  # the record to add to
+
+    def __post_init__(self) -> None:
+        self.distributed = self.hardware.distributed
+        self.provenance = current_provenance(self.hardware.describe(), "scikit-learn")
+        self.todo = remaining(self.run, self.earlier)
+        # Loaded first, so that a missing split is reported before any training.
+        self.splits = {e: evaluation_documents(e, self.corpora) for e in self.todo.evaluations}
+        self.stages: list[StageReport] = []
+        self.evaluations = dict(self.earlier.evaluations) if self.earlier else {}
+        self.files = self.store.files(self.earlier) if self.earlier else {}
+        self.inherited = 0
+        self._model: ReBart | None = None
+
+    def execute(self) -> tuple[TrainingRecord, Files]:
+        for number, stage in enumerate(self.run.stages, start=1):
+            self._model = None
+            split = training_documents(self.run, number, self.corpora)
+            due = [each for each in self.todo.evaluations if each.stage == number]
+            midway = [each for each in due if each.midway]
+            self.stages.append(self._reuse(stage, split) or self._train(stage, split, midway))
+            parts = self.cache / "predictions" / digest(self.stages[-1].model_dump(mode="json"))
+            for evaluation in due:
+                if not evaluation.midway:
+                    self._evaluate(evaluation, self._latest_model, parts)
+        return self._record(), self.files
+
+    def _reuse(self, stage: Stage, split: Dataset) -> StageReport | None:
+        """The next stage's report from the earlier record, or from the mixture branched from."""
+        index, branch = len(self.stages), self.run.branch
+        if self.earlier and index < len(self.earlier.stage_reports):
+            report = self.earlier.stage_reports[index]
+            if not _same_inputs(report, stage, split):
+                cause = f"had another version of a corpus or of the backbone in stage {index + 1}"
+                raise self.store.refusal_to_replace(self.run.name, cause)
+            self.inherited = min(index + 1, self.earlier.inherited, branch.after if branch else 0)
+            return report
+        trunk = self.store.read(branch.of) if branch and index < branch.after else None
+        if branch and isinstance(trunk, MixtureRecord) and trunk.method == METHOD_VERSION:
+            shared = trunk.stages[: branch.after]
+            if (
+                index < len(shared)
+                and shared[:index] == self.stages
+                and _same_inputs(shared[index], stage, split)
+                and self.store.find_weights(self.run.name, shared[-1])
+            ):
+                say(f"{self.run.name}: stage {index + 1} is taken over from {branch.of}.")
+                self.inherited += 1
+                return shared[index]
+        return None
+
+    def _train(self, stage: Stage, split: Dataset, midway: list[Evaluation]) -> StageReport:
+        """Train the next stage, unless the cache has its weights, and evaluate it midway."""
+        previous = self.stages[-1] if self.stages else None
+        key = [
+            METHOD_VERSION,
+            TypeAdapter(Stage).dump_python(stage, exclude_defaults=True),
+            fingerprint(split),
+            previous and previous.weights,
+            backbone_files(stage.recipe),
+            [[each.name, each.sample, fingerprint(self.splits[each])] for each in midway],
+        ]
+        folder = self.cache / digest(key)
+        weights, parts = folder / WEIGHTS, folder / "predictions"
+        cached = read_cached(folder / REPORT, TrainingReport) if weights.exists() else None
+        report = self.distributed.broadcast(cached) or self._fit(stage, split, midway, folder)
+
+        def too_late() -> ReBart:
+            raise UserError(f"{folder} has lost predictions made midway: delete it, and run again.")
+
+        for evaluation in midway:
+            self._evaluate(evaluation, too_late, parts)
+        checksum = digest(weights.read_bytes()) if self.run.is_mixture else None
+        return StageReport(settings=stage, training=report, weights=checksum)
+
+    def _fit(
+        self, stage: Stage, split: Dataset, midway: list[Evaluation], folder: Path
+    ) -> TrainingReport:
+        """Train, from `folder`'s checkpoint if it has one. Leaves weights and a report there."""
+        checkpoint, log = folder / "unfinished" / "checkpoint.safetensors", folder / "sittings.json"
+        if self.distributed.is_main:
+            if not checkpoint.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+            sittings = read_cached(log, list[Provenance]) or []
+            sittings += [self.provenance] * (self.provenance not in sittings)
+            write_atomically(log, TypeAdapter(list[Provenance]).dump_json(sittings))
+        self.distributed.barrier()
+
+        start = self.store.weights(self.run.name, self.stages[-1]) if self.stages else None
+        model = load_model(stage.recipe, self.hardware, start)
+        evaluate_now = partial(
+            self._evaluate, get_model=lambda: model, parts=folder / "predictions"
+        )
+        callbacks = [(each.percent, partial(evaluate_now, each)) for each in midway]
+        history = train(model, split, checkpoint, callbacks)
+        history.seconds = round(history.seconds, 1)
+        report = TrainingReport(
+            **asdict(history),
+            backbone_revision=resolved_revision(stage.recipe),
+            fingerprint=fingerprint(split),
+            trainable_parameters=sum(weight.numel() for weight in model.trainable().values()),
+            sittings=read_cached(log, list[Provenance]) or [],
+        )
+        if self.distributed.is_main:
+            # A mixture's weights are released in bf16, so those are evaluated and trained further.
+            dtype = torch.bfloat16 if self.run.is_mixture else torch.float32
+            save_weights(folder / WEIGHTS, model, dtype)
+            write_atomically(folder / REPORT, report.model_dump_json().encode())
+            shutil.rmtree(checkpoint.parent, ignore_errors=True)
+        return self.distributed.broadcast(report)
+
+    def _latest_model(self) -> ReBart:
+        """The model that the last finished stage left, loaded when it is first needed."""
+        if not self._model:
+            stage = self.stages[-1]
+            weights = self.store.weights(self.run.name, stage)
+            recipe = stage.settings.recipe
+            self._model = load_model(recipe, self.hardware, weights, inference_only=True)
+        return self._model
+
+    def _evaluate(
+        self, evaluation: Evaluation, get_model: Callable[[], ReBart], parts: Path
+    ) -> None:
+        split, name = self.splits[evaluation], evaluation.name
+        self.evaluations[name], self.files[predictions_file(name)] = evaluate(
+            get_model, evaluation, split, parts, self.provenance, self.distributed
+        )
+
+    def _record(self) -> TrainingRecord:
+        """Make the attention map or the showcase if one is due, and put the record together."""
+        run, earlier = self.run, self.earlier
+        shared: dict[str, Any] = {"name": run.name, "corpus": run.corpus, "toy": run.toy}
+        if not run.is_mixture:
+            attention = earlier.attention if earlier else None
+            if run.attention_story and not attention:
+                attention, self.files[ATTENTION_FILE] = map_attention(
+                    self._latest_model(), run.attention_story, self.provenance
+                )
+            return FineTuningRecord(
+                **shared,
+                recipe=run.recipe,
+                training=self.stages[0].training,
+                evaluations=self.evaluations,
+                attention=attention,
+            )
+
+        showcase = earlier.showcase if earlier else None
+        if showcase and self.todo.stages:  # it shows weights that are no longer the last
+            self.files = {name: f for name, f in self.files.items() if name not in showcase.files}
+            showcase = None
+        if run.showcase and not showcase:
+            model = self._latest_model()
+            showcase, projections = make_showcase(
+                model, run.showcase, self.corpora, self.provenance
+            )
+            self.files |= projections
+        fingerprints = {
+            corpus: {name: fingerprint(split) for name, split in splits.items()}
+            for corpus, splits in self.corpora.items()
+        }
+        return MixtureRecord(
+            **shared,
+            stages=self.stages,
+            exams=self.evaluations,
+            showcase=showcase,
+            inherited=self.inherited,
+            fingerprints=fingerprints | getattr(earlier, "fingerprints", {}),
+        )
+
+
+def _same_inputs(report: StageReport, stage: Stage, split: Dataset) -> bool:
+    """Whether `report` is of this stage, on this text, from today's files of a local backbone."""
+    revision = report.training.backbone_revision
+    is_local = Path(stage.recipe.backbone).is_dir()
+    if is_local and revision not in (None, resolved_revision(stage.recipe)):
+        return False
+    return (report.settings, report.training.fingerprint) == (stage, fingerprint(split))

@@ -1,0 +1,174 @@
+"""The paper's three metrics. An order is a list of places in the shuffled input.
+
+An output that is no permutation is invalid. It is never a perfect match, and it is repaired before
+accuracy and τ are taken. (The authors' scorer gives τ = 1 to two right numbers out of forty.)
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from rebart.data.documents import permutation
+from rebart.errors import UserError
+
+Order = Sequence[int]
+
+
+class Pair(NamedTuple):
+    place: str  # where it came from, for an error
+    gold: list[int]
+    predicted: list[int]
+
+
+@dataclass(frozen=True)
+class DocumentScore:
+    """One document's scores."""
+
+    sentences: int
+    right: int  # positions that hold the right sentence
+    perfect: bool
+    tau: float
+    invalid: bool
+
+    @property
+    def acc(self) -> float:
+        return self.right / self.sentences
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Shares from 0 to 1; τ is from -1 to 1. Published accuracies are `acc_pooled`."""
+
+    documents: int
+    acc: float
+    acc_pooled: float
+    pmr: float
+    tau: float
+    invalid: float
+
+
+# A metric is the sum of one attribute of `DocumentScore`, over the sum of another or the count.
+RATIOS: dict[str, tuple[str, str | None]] = {
+    "acc": ("acc", None),
+    "acc_pooled": ("right", "sentences"),
+    "pmr": ("perfect", None),
+    "tau": ("tau", None),
+    "invalid": ("invalid", None),
+}
+
+
+def score(gold: Iterable[Order], predicted: Iterable[Order]) -> Scores:
+    """Score predicted orders against the true ones, a pair for each document."""
+    golds, predictions = list(gold), list(predicted)
+    if len(golds) != len(predictions):
+        raise UserError(
+            f"There are {len(golds)} gold orders and {len(predictions)} predicted ones: "
+            "give one of each for every document."
+        )
+    pairs = [
+        _pair(truth, guess, f"Document {i}")
+        for i, (truth, guess) in enumerate(zip(golds, predictions, strict=True))
+    ]
+    scores = score_documents(pairs)
+    if pairs[1:] and all(sorted(p.predicted) == [*range(1, len(p.gold) + 1)] for p in pairs):
+        raise UserError("The predicted orders count from 1: count from 0, as gold does.")
+    return total(scores)
+
+
+def score_documents(pairs: Sequence[Pair]) -> list[DocumentScore]:
+    """Score a test set.
+
+    If every gold order is 0, 1, 2, …, the numbers are true positions, and a repair in their order
+    would give the answer away. What a prediction lacks is then appended in a seeded random order.
+    """
+    if any(gold != sorted(gold) for _, gold, _ in pairs):
+        return [score_document(gold, predicted, place) for place, gold, predicted in pairs]
+    return [
+        score_document(gold, predicted, place, fill_order=permutation(len(gold), "repair", i))
+        for i, (place, gold, predicted) in enumerate(pairs)
+    ]
+
+
+def score_document(
+    gold: Order, predicted: Order, place: str = "The document", fill_order: Order = ()
+) -> DocumentScore:
+    """Score one document. A repair takes missing numbers from `fill_order` first."""
+    _, truth, guess = _pair(gold, predicted, place)
+    if not truth or sorted(truth) != list(range(len(truth))):
+        raise UserError(f"{place}: gold is no order; it must hold each of 0 to n-1 once.")
+    repaired = repair([*guess, *fill_order], len(truth))
+    return DocumentScore(
+        sentences=len(truth),
+        right=sum(a == b for a, b in zip(truth, repaired, strict=True)),
+        perfect=guess == truth,
+        tau=kendall_tau(truth, repaired),
+        invalid=guess != repaired,
+    )
+
+
+def score_labels(gold: Order, labels: Sequence[int]) -> DocumentScore:
+    """Score a position for each shuffled unit, as the poster's models give them.
+
+    Two units with the same label count as half an inversion, as a coin would order them.
+    """
+    positions = [labels[place] for place in gold]
+    right = sum(label == position for position, label in enumerate(positions))
+    signs = [(a < b) - (a > b) for a, b in combinations(positions, 2)]
+    invalid = len(set(positions)) < len(gold)
+    return DocumentScore(len(gold), right, right == len(gold), sum(signs) / len(signs), invalid)
+
+
+def total(scores: Sequence[DocumentScore]) -> Scores:
+    """The metrics of a whole test set."""
+    if not scores:
+        raise UserError("There is no document to score: give at least one.")
+    parts = {metric: terms(scores, metric) for metric in RATIOS}
+    return Scores(
+        len(scores),
+        **{m: sum(numerator) / sum(denominator) for m, (numerator, denominator) in parts.items()},
+    )
+
+
+def terms(scores: Sequence[DocumentScore], metric: str) -> tuple[list[float], list[float]]:
+    """What each document adds to a metric's numerator and to its denominator."""
+    numerator, denominator = RATIOS[metric]
+    return [getattr(each, numerator) for each in scores], [
+        getattr(each, denominator) if denominator else 1 for each in scores
+    ]
+
+
+def repair(predicted: Order, size: int) -> list[int]:
+    """Drop repeats and unknown numbers, then append the missing ones in input order."""
+    return [place for place in dict.fromkeys([*predicted, *range(size)]) if 0 <= place < size]
+
+
+def kendall_tau(gold: Order, predicted: Order) -> float:
+    """1 - 2 * inversions / pairs, for two permutations; 1 for a single sentence."""
+    position = {place: i for i, place in enumerate(gold)}
+    pairs = len(gold) * (len(gold) - 1) // 2
+    return 1 - 2 * _inversions(tuple(position[p] for p in predicted)) / pairs if pairs else 1.0
+
+
+@lru_cache(maxsize=2**16)  # a call of scipy is dear, and short documents have few orders
+def _inversions(positions: tuple[int, ...]) -> int:
+    from scipy.stats import kendalltau  # not at the top: `import rebart` stays quick
+
+    size = len(positions)
+    tau = kendalltau(range(size), positions, method="asymptotic" if size > 2 else "exact").statistic
+    return round(float(1 - tau) * size * (size - 1) / 4)
+
+
+def _pair(gold: Any, predicted: Any, place: str) -> Pair:
+    return Pair(place, _integers(gold, "gold", place), _integers(predicted, "predicted", place))
+
+
+def _integers(order: Any, name: str, place: str) -> list[int]:
+    values = order.tolist() if hasattr(order, "tolist") else order
+    if isinstance(values, list | tuple | range) and all(
+        isinstance(value, Integral) and not isinstance(value, bool) for value in values
+    ):
+        return [int(value) for value in values]
+    raise UserError(f"{place}: {name} must be a list of whole numbers, such as [2, 0, 1].")

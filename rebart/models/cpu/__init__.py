@@ -1,0 +1,67 @@
+"""Speed-ups for a CPU. They change results only by rounding, and a GPU gets none of them.
+
+The guide's page on performance says what each one gains.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import torch
+
+from rebart.models.cpu.attention import UncachedCrossAttention
+from rebart.models.cpu.int8 import pack_frozen_layers
+from rebart.models.cpu.speculative import speculative_decode
+from rebart.models.hardware import Runtime
+from rebart.models.network import ReBart
+
+# A CPU gains nothing from a larger micro-batch, and 4,096 tokens would take 12 GB in fp32.
+TRAINING_TOKENS = {torch.bfloat16: 2048, torch.float32: 1024}
+ENCODER_TOKENS = 1024  # so few fit the processor's cache
+DECODER_TOKENS = 4096  # each takes 100 to 200 kB of cached keys and values
+UNCACHED_DECODER_TOKENS = 16384
+LANES = 2  # more would wait for Python's lock
+
+
+def optimize(model: ReBart, inference_only: bool) -> None:
+    """Speed up `model` in place. If `inference_only`, its weights must never change again."""
+    model.backbone.set_attn_implementation("eager")  # the fused kernel is slow in bf16
+    model.runtime = Runtime(
+        training_tokens=TRAINING_TOKENS[model.hardware.dtype],
+        encoder_tokens=ENCODER_TOKENS,
+        decoder_tokens=DECODER_TOKENS,
+        lanes=LANES if torch.get_num_threads() % LANES == 0 else 1,
+        map=map_in_lanes,
+    )
+    if model.recipe.lora_rank and model.hardware.precision != "fp32":
+        pack_frozen_layers(model)
+    if inference_only and model.is_bart and model.recipe.output == "text":
+        model.runtime.text_decoder = speculative_decode
+    elif inference_only and model.is_bart:
+        for layer in model.backbone.get_decoder().layers:
+            layer.encoder_attn = UncachedCrossAttention(layer.encoder_attn)
+        model.runtime.decoder_tokens = UNCACHED_DECODER_TOKENS
+
+
+def map_in_lanes(work: Callable[[Any], Any], batches: Sequence[Any]) -> Iterable[Any]:
+    """Decode two batches at a time, each with half of torch's threads.
+
+    Threads that share each small operation keep passing its data between their caches.
+    """
+    threads = torch.get_num_threads()
+    if len(batches) == 1 or threads % LANES:
+        return map(work, batches)
+    return _lanes(threads).map(work, batches)
+
+
+@cache
+def _lanes(threads: int) -> ThreadPoolExecutor:
+    def start() -> None:
+        torch.get_num_threads()  # a thread's first call would otherwise undo the next line
+        torch.set_num_threads(threads // LANES)
+        # That also set the default of threads started later, which a throw-away thread puts back.
+        with ThreadPoolExecutor(1) as other:
+            other.submit(torch.set_num_threads, threads)
+
+    return ThreadPoolExecutor(LANES, initializer=start)

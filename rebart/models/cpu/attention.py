@@ -1,0 +1,41 @@
+"""BART's cross-attention without a cache of keys and values."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+
+class UncachedCrossAttention(nn.Module):
+    """Projects the few queries, and not the many keys and values. For inference only.
+
+    Since q · (W s) = (Wᵀ q) · s, every layer can attend to the encoder's states as they are. That
+    saves a seventh of the arithmetic, and a cache 24 times their size, so batches can be larger.
+    """
+
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        self.q_proj, self.k_proj = stock.q_proj, stock.k_proj
+        self.v_proj, self.out_proj = stock.v_proj, stock.out_proj
+        shape = (stock.num_heads, stock.head_dim, -1)
+        self.keys = stock.k_proj.weight.detach().view(shape)  # (head, head size, hidden)
+        self.values = stock.v_proj.weight.detach().view(shape).mT  # (head, hidden, head size)
+        self.scaling = stock.scaling
+
+    def forward(
+        self,
+        hidden_states: Tensor,  # (batch, length, hidden)
+        key_value_states: Tensor,  # (batch, source length, hidden)
+        attention_mask: Tensor | None,  # (batch, 1, length, source length), to be added
+        **_: Any,
+    ) -> tuple[Tensor, None]:
+        heads, head_size, hidden = self.keys.shape
+        queries = self.q_proj(hidden_states).view(-1, heads, head_size) * self.scaling
+        queries = (queries.transpose(0, 1) @ self.keys).transpose(0, 1)
+        queries = queries.reshape(len(hidden_states), -1, hidden)  # (batch, length × head, hidden)
+        # The keys' bias moves all of a query's scores alike, so the softmax does not see it.
+        scores = (key_value_states @ queries.mT).mT  # (batch, length × head, source length)
+        if attention_mask is not None:
+            scores = scores + attention_mask[:, 0, :1]
+        mixed = (scores.softmax(dim=-1) @ key_value_states).view(-1, heads, hidden).transpose(0, 1)
+        output = (mixed @ self.values).transpose(0, 1).reshape(hidden_states.shape)
+        return self.out_proj(output + self.v_proj.bias), None

@@ -1,0 +1,113 @@
+"""Frozen linear layers in 8-bit integers, which x86 processors multiply twice as fast as bf16.
+
+Activations and gradients are rounded row by row, and weights per output. A few of BART's features
+are far larger than the rest and would use up the 8 bits, so they are multiplied as floats, as in
+LLM.int8() (Dettmers et al. 2022).
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rebart.models.network import ReBart
+
+LEVELS = 127
+LEVELS_WITHOUT_VNNI = 63  # two products are then added in 16 bits, where 2 * 255 * 63 just fits
+ZERO_POINT = 128
+EPSILON = 1e-30
+FEATURES_PER_OUTLIER = 64
+
+
+def pack_frozen_layers(model: ReBart) -> None:
+    """Replace the backbone's frozen linear layers, but for its output layer."""
+    head, int8 = model.backbone.get_output_embeddings(), model.hardware.precision == "int8"
+    for name, layer in list(model.backbone.named_modules()):
+        if type(layer) is nn.Linear and layer is not head and not layer.weight.requires_grad:
+            # BART's fc2 reads sparse features that 8 bits cannot resolve: it would add more error
+            # than all other layers together. Rounding T5's forward pass turns its gradient.
+            int8_forward = int8 and model.is_bart and "fc2" not in name
+            model.backbone.set_submodule(name, PackedLinear(layer, int8_forward, int8))
+
+
+class PackedLinear(nn.Module):
+    """A frozen `nn.Linear`. Its weight is packed for each pass at first use, in int8 or floats."""
+
+    def __init__(self, linear: nn.Linear, int8_forward: bool, int8_backward: bool) -> None:
+        super().__init__()
+        self.weight, self.bias = linear.weight, linear.bias
+        self.int8_forward, self.int8_backward = int8_forward, int8_backward
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.to(self.weight.dtype).reshape(-1, x.shape[-1])
+        output: Tensor = _FrozenLinear.apply(rows, self)
+        return output.view(*x.shape[:-1], -1)
+
+    @cached_property
+    def forward_product(self) -> Callable[[Tensor], Tensor]:
+        return (Int8Product if self.int8_forward else float_product)(self.weight, self.bias)
+
+    @cached_property
+    def backward_product(self) -> Callable[[Tensor], Tensor]:
+        return (Int8Product if self.int8_backward else float_product)(self.weight.T, None)
+
+
+class _FrozenLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, layer: PackedLinear) -> Tensor:
+        ctx.layer = layer
+        return layer.forward_product(x)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.layer.backward_product(gradient.contiguous()), None
+
+
+class Int8Product:
+    """Called with x (rows, inputs), it returns about `x @ weight.T + bias` (rows, outputs)."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
+        levels = LEVELS if has_vnni else LEVELS_WITHOUT_VNNI
+        self.weight = weight.detach()
+        self.bias = weight.new_zeros(len(weight)) if bias is None else bias.detach()
+        self.scales = self.weight.abs().amax(dim=1).float().clamp_min(EPSILON) / levels
+        rounded = (self.weight / self.scales[:, None]).round_().to(torch.int8)
+        self.packed = torch.ops.onednn.qlinear_prepack(rounded.contiguous(), None)
+        self.zero_points = torch.zeros(len(weight), dtype=torch.long)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        buffer, count = x.abs(), x.shape[1] // FEATURES_PER_OUTLIER
+        outliers = _amax(buffer, dim=0).topk(count, sorted=False).indices
+        step = _amax(buffer.index_fill_(1, outliers, 0), dim=1)[:, None].clamp_min(EPSILON)
+        step /= LEVELS - 1  # a level to spare, as `step` and the quotients are themselves rounded
+        torch.div(x, step, out=buffer).index_fill_(1, outliers, 0).round_()
+        levels = buffer.to(torch.int8).view(torch.uint8).bitwise_xor_(ZERO_POINT)
+        product: Tensor = torch.ops.onednn.qlinear_pointwise(
+            *(levels, 1.0, ZERO_POINT),
+            *(self.packed, self.scales, self.zero_points, None),
+            *(1.0, 0, x.dtype, "none", [], ""),
+        )
+        torch.addcmul(self.bias, product, step, out=product)
+        return product.addmm_(_columns(x, outliers), _columns(self.weight, outliers).T)
+
+
+def float_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """The same product, unrounded."""
+    if weight.dtype == torch.bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16"):
+        # oneDNN would otherwise rearrange the matrix at each call, which few rows do not repay.
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight)
+        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+    return partial(nn.functional.linear, weight=weight, bias=bias)
+
+
+def _columns(matrix: Tensor, chosen: Tensor) -> Tensor:
+    return matrix.gather(1, chosen.expand(len(matrix), -1))
+
+
+def _amax(magnitudes: Tensor, dim: int) -> Tensor:
+    """Positive floats sort as their bits do, and torch compares integers five times as fast."""
+    bits = torch.int16 if magnitudes.element_size() == 2 else torch.int32
+    return magnitudes.view(bits).amax(dim).view(magnitudes.dtype)

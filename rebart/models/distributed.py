@@ -1,0 +1,57 @@
+"""The processes that share one run under `torchrun` or `accelerate launch`: usually just one."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+TIMEOUT = timedelta(hours=48)  # the main process may be waiting for another run's lock
+
+
+@dataclass(frozen=True)
+class Distributed:
+    accelerator: Any = None
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_main(self) -> bool:
+        """The main process holds the lock, and writes the checkpoints and the record."""
+        return self.rank == 0
+
+    def gather(self, value: T) -> list[T]:
+        """Every process's value, in order of rank."""
+        if not self.accelerator:
+            return [value]
+        from accelerate.utils import gather_object
+
+        return list(gather_object([value]))
+
+    def broadcast(self, value: T) -> T:
+        """The main process's value."""
+        return self.gather(value)[0]
+
+    def barrier(self) -> None:
+        self.gather(None)
+
+    def replicate(self, model: Any) -> Any:
+        """`model`, wrapped so that its gradients are averaged over the processes."""
+        return self.accelerator.prepare_model(model) if self.accelerator else model
+
+    def no_sync(self, replica: Any) -> AbstractContextManager[Any]:
+        return self.accelerator.no_sync(replica) if self.accelerator else nullcontext()
+
+
+def init_distributed(device: str) -> Distributed:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        return Distributed()
+    import torch
+    from accelerate import Accelerator, InitProcessGroupKwargs
+
+    on_cpu = device == "cpu" or not torch.cuda.is_available()
+    group = InitProcessGroupKwargs(backend="gloo" if on_cpu else "nccl", timeout=TIMEOUT)
+    # The model does its own autocasting, in the precision that the record will name.
+    accelerator = Accelerator(cpu=on_cpu, mixed_precision="no", kwargs_handlers=[group])
+    return Distributed(accelerator, accelerator.process_index, accelerator.num_processes)

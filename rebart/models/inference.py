@@ -1,0 +1,97 @@
+"""Decoding any number of documents, in batches of similar length."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
+
+import torch
+
+from rebart.models.alignment import align
+from rebart.models.decoding import ScoredOrder, constrained_decode, greedy_decode
+from rebart.models.formats import Source
+from rebart.models.network import Encoded, ReBart
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A document's predicted orders, as lists of places."""
+
+    free: list[int]  # from `greedy_decode`; it need not be a permutation
+    constrained: list[int] | None = (
+        None  # this and `confidence` are for a model that writes numbers
+    )
+    confidence: float | None = None
+    verbatim: bool | None = None  # for a model that writes text: whether it only copied sentences
+
+
+def predict(model: ReBart, sources: Sequence[Source]) -> list[Decoded]:
+    """All that an evaluation records of each document."""
+    decode = _decode_text if model.recipe.output == "text" else _decode_numbers
+    return _in_batches(model, sources, decode)
+
+
+def predict_orders(model: ReBart, sources: Sequence[Source]) -> list[ScoredOrder]:
+    """The constrained decoding alone."""
+    return _in_batches(model, sources, constrained_decode)
+
+
+def _decode_numbers(model: ReBart, sources: Sequence[Source], encoded: Encoded) -> list[Decoded]:
+    outputs = greedy_decode(model, sources, encoded)
+    orders = constrained_decode(model, sources, encoded)
+    return [
+        Decoded(source.places(output), *order)
+        for source, output, order in zip(sources, outputs, orders, strict=True)
+    ]
+
+
+def _decode_text(model: ReBart, sources: Sequence[Source], encoded: Encoded) -> list[Decoded]:
+    decode = model.runtime.text_decoder or greedy_decode
+    texts = zip(sources, decode(model, sources, encoded), strict=True)
+    aligned = (align(text, s.sentence_ids, model.format.ends_sentence) for s, text in texts)
+    return [Decoded(places, verbatim=verbatim) for places, verbatim in aligned]
+
+
+def _in_batches(
+    model: ReBart,
+    sources: Sequence[Source],
+    decode: Callable[[ReBart, Sequence[Source], Encoded], list[T]],
+) -> list[T]:
+    """Apply `decode` to each batch. The results are in the order of `sources`."""
+    runtime = model.eval().runtime
+    batches = [
+        rows[lane :: runtime.lanes]
+        for rows in _batches(sources, runtime.decoder_tokens)
+        for lane in range(min(runtime.lanes, len(rows)))
+    ]
+
+    def decode_rows(rows: list[int]) -> list[T]:
+        batch = [sources[row] for row in rows]
+        return decode(model, batch, _encode(model, batch))
+
+    results = dict(zip(chain(*batches), chain(*runtime.map(decode_rows, batches)), strict=True))
+    return [results[row] for row in range(len(sources))]
+
+
+@torch.no_grad()
+def _encode(model: ReBart, sources: Sequence[Source]) -> Encoded:
+    """`model.encode`, in batches that may be smaller than the decoder's."""
+    device, hidden_size = model.hardware.device, model.markers.shape[1]
+    lengths = torch.tensor([len(source.input_ids) for source in sources], device=device)
+    mask = torch.arange(int(lengths.max()), device=device) < lengths[:, None]
+    states = torch.zeros(*mask.shape, hidden_size, dtype=model.hardware.dtype, device=device)
+    for rows in _batches(sources, model.runtime.encoder_tokens):
+        part = model.encode([sources[row] for row in rows]).states
+        states[rows, : part.shape[1]] = part.to(states.dtype)
+    return Encoded(states, mask)
+
+
+def _batches(sources: Sequence[Source], tokens: int) -> Iterator[list[int]]:
+    """Indices into `sources`, longest first, in groups that hold `tokens` with their padding."""
+    rows = sorted(range(len(sources)), key=lambda row: -len(sources[row].input_ids))
+    while rows:
+        size = max(1, tokens // len(sources[rows[0]].input_ids))
+        yield rows[:size]
+        rows = rows[size:]

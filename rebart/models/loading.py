@@ -1,0 +1,35 @@
+"""Making a model that is ready for use on its hardware."""
+
+from pathlib import Path
+
+from rebart.errors import UserError
+from rebart.models import cpu
+from rebart.models.cards import WEIGHTS, read_card
+from rebart.models.checkpoints import load_weights
+from rebart.models.hardware import Hardware, choose_hardware
+from rebart.models.network import ReBart
+from rebart.models.settings import Precision, Recipe
+
+
+def load_model(
+    recipe: Recipe, hardware: Hardware, weights: Path | None = None, inference_only: bool = False
+) -> ReBart:
+    """A model with `weights`, or an untrained one. `inference_only` makes it faster, and frozen."""
+    if hardware.precision == "int8" and not recipe.lora_rank:
+        raise UserError("Precision int8 is for frozen weights: set lora_rank, or use auto.")
+    model = ReBart(recipe, hardware)
+    if weights:
+        load_weights(weights, model, remedy="restore it, or train it again")
+    if inference_only:
+        model.merge_lora()
+        model.eval()
+    if hardware.device.type == "cpu":
+        cpu.optimize(model, inference_only)
+    return model
+
+
+def load_folder(folder: Path, device: str = "auto", precision: Precision = "auto") -> ReBart:
+    """The model in a folder that `rebart train` or `rebart export` wrote, for inference."""
+    recipe = read_card(folder).recipe
+    hardware = choose_hardware(device, precision, frozen=bool(recipe.lora_rank))
+    return load_model(recipe, hardware, folder / WEIGHTS, inference_only=True)

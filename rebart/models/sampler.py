@@ -1,0 +1,67 @@
+"""Which documents each training step sees. It depends on the recipe and the corpus alone.
+
+So a resumed run goes on exactly where it stopped, and runs that differ in backbone or format see
+the same documents in the same order.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from datasets import Dataset
+from numpy.typing import NDArray
+
+from rebart.data.corpora import documents
+from rebart.data.documents import Puzzle, permutation, shuffle
+from rebart.models.settings import Recipe
+
+T = TypeVar("T")
+Draws = NDArray[np.int64]  # each is epoch * corpus size + row
+STEPS_SORTED_TOGETHER = 50
+ROUGH_TOKEN = re.compile(r"'?\w{1,12}|\S")
+
+
+def plan_steps(split: Dataset, recipe: Recipe) -> list[Draws]:
+    """The draws of each optimizer step."""
+    size, total = len(split), recipe.documents_seen(len(split))
+    step_size = recipe.batch_size * recipe.accumulation
+    rng = np.random.RandomState(recipe.seed)  # the generator whose stream NumPy never changes
+    epochs = range(-(-total // size))
+    draws = np.concatenate([epoch * size + rng.permutation(size) for epoch in epochs])[:total]
+    if not recipe.group_by_length:
+        return _cut(draws, step_size)
+    lengths = np.fromiter((_rough_length(d.sentences) for d in documents(split)), dtype=np.int64)
+    steps: list[Draws] = []
+    for pool in _cut(draws, step_size * STEPS_SORTED_TOGETHER):
+        similar = _cut(pool[np.argsort(lengths[pool % size], kind="stable")], step_size)
+        steps += [similar[i] for i in rng.permutation(len(similar))]
+    return steps
+
+
+def puzzles_for(draws: Draws, split: Dataset, recipe: Recipe) -> list[Puzzle]:
+    """The shuffled documents of one step."""
+    epochs, rows = np.divmod(draws, len(split))
+    puzzles = []
+    for epoch, document in zip(epochs.tolist(), documents(split, rows.tolist()), strict=True):
+        seed = f"train/{recipe.seed}/{epoch if recipe.reshuffle else 0}"
+        puzzle = shuffle(document, seed, anew=recipe.reshuffle)
+        if recipe.targets == "shuffled":
+            arbitrary = permutation(len(puzzle.gold), "target", recipe.seed, puzzle.sentences)
+            puzzle = replace(puzzle, gold=tuple(arbitrary))
+        puzzles.append(puzzle)
+    return puzzles
+
+
+def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _cut(draws: Draws, size: int) -> list[Draws]:
+    return np.split(draws, range(size, len(draws), size))
+
+
+def _rough_length(sentences: Sequence[str]) -> int:
+    """About the number of tokens, without depending on a tokenizer."""
+    return sum(1 + len(ROUGH_TOKEN.findall(sentence)) for sentence in sentences)

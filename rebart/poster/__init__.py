@@ -1,0 +1,1 @@
+"""The models of the poster "Reconstructing Documents": n-grams and word vectors."""

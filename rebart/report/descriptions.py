@@ -1,0 +1,98 @@
+"""A run's settings, hardware and stand-ins, in words."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from pydantic import TypeAdapter
+
+from rebart.data.names import CORPORA
+from rebart.experiments.costs import duration
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.records import MixtureRecord, Provenance, Record
+from rebart.experiments.store import Store
+from rebart.models.settings import Recipe
+
+PAPERS_BACKBONES = ("facebook/bart-large", "google-t5/t5-large")
+# How the corpora behind the committed records differ. A reader's copy has another fingerprint.
+COPIES = {
+    "aan": "is rebuilt",
+    "nsf": "is a stand-in",
+    "arxiv": "is a sample",
+    "rocstories": "is split differently",
+    "movie_plots": "is a stand-in",
+}
+NOT_COMPARABLE = ("nsf", "movie_plots")  # other documents, and not just another split
+
+
+def describe_recipe(recipe: Recipe) -> dict[str, str]:
+    cut = recipe.max_sentence_tokens
+    starts = {"normal": "random, deviation 0.02", "numbers": "copies of their numbers"}
+    return {
+        "Backbone": recipe.backbone,
+        "Trained": f"LoRA of rank {recipe.lora_rank}" if recipe.lora_rank else "all weights",
+        "Markers start as": starts[recipe.marker_start],
+        "Markers' learning rate": f"{recipe.marker_learning_rate or recipe.learning_rate:g}",
+        "Warm-up": f"{recipe.warmup:.0%} of the steps" if recipe.warmup else "none",
+        "Batches a step": str(recipe.accumulation),
+        "Batches": "of like length" if recipe.group_by_length else "random",
+        "Shuffle of a document": "new each epoch" if recipe.reshuffle else "fixed",
+        "Dropout": f"{recipe.dropout:g}",
+        "Longest sentence": f"{cut} tokens" if cut else "no limit",
+        "Longest input": f"{recipe.max_source_tokens:,} tokens",
+    }
+
+
+def describe_mixture(record: MixtureRecord) -> dict[str, str]:
+    trainings, last = [stage.training for stage in record.stages], record.stages[-1]
+    recipe, commit = describe_recipe(last.settings.recipe), last.training.backbone_revision
+    return {
+        "Backbone": recipe["Backbone"] + (f", at commit {commit[:7]}" if commit else ""),
+        "Trained": recipe["Trained"],
+        "Trained parameters": f"{last.training.trainable_parameters:,}, in bf16",
+        "Longest unit that it reads whole": recipe["Longest sentence"],
+        "Stages": str(len(trainings)),
+        "Documents": f"{sum(training.documents for training in trainings):,}",
+        "Source tokens": f"{sum(training.source_tokens for training in trainings):,}",
+        "Training time": duration(sum(training.seconds for training in trainings)),
+        "Hardware": describe_machines(s for training in trainings for s in training.sittings),
+    }
+
+
+def describe_change(before: Recipe, after: Recipe) -> str:
+    """The settings that differ, but for the seed, which is new in each stage."""
+    changed = {k: v for k, v in vars(after).items() if v != getattr(before, k) and k != "seed"}
+    return ", ".join(f"{name} = {value}" for name, value in changed.items()) or "none"
+
+
+def describe_settings(record: Record) -> str:
+    """The record's main settings, where they are not the defaults."""
+    settings = record.main_settings
+    chosen = TypeAdapter(type(settings)).dump_python(settings, exclude_defaults=True) or {}
+    return ", ".join(f"{name} = {value}" for name, value in chosen.items() if name != "revision")
+
+
+def describe_machines(provenances: Iterable[Provenance]) -> str:
+    return "; ".join(dict.fromkeys(_machine(provenance.hardware) for provenance in provenances))
+
+
+def _machine(hardware: Mapping[str, str | int]) -> str:
+    if not hardware:
+        return "a processor"
+    name = "{device}, {instructions}, {precision}, threads: {threads}".format(**hardware)
+    processes = hardware.get("processes", 1)
+    return name if processes == 1 else f"{name} in each of {processes} processes"
+
+
+def describe_stand_ins(records: Sequence[Record], corpora: Iterable[str]) -> str:
+    """A sentence that says which of these records' backbones and `corpora` are not the paper's."""
+    if any(record.toy for record in records):
+        return "Tiny models and toy stories stand in for the paper's."
+    backbones = dict.fromkeys(getattr(record.main_settings, "backbone", None) for record in records)
+    others = (name for name in backbones if name and name not in PAPERS_BACKBONES)
+    notes = [f"{name} stands in for the paper's backbone" for name in others]
+    used = {item for record in records for item in record.split_fingerprints.items()}
+    committed = Store(load_profile("cpu"))
+    for corpus in corpora:
+        stats = committed.read(f"census-{corpus}") if corpus in COPIES else None
+        if stats and used & stats.split_fingerprints.items():
+            notes.append(f"our {CORPORA[corpus]} {COPIES[corpus]}")
+    return f"Note: {'; '.join(notes)}." if notes else ""

@@ -1,0 +1,175 @@
+"""Each rule is put to a made-up world in which its claim holds, and to one in which it fails."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+from rebart.analysis.breakdowns import swaps
+from rebart.analysis.claims import systems, transfer, trends
+from rebart.analysis.claims.verdicts import check_claim
+from rebart.analysis.probes import Probed
+from rebart.analysis.statistics import Estimate, NoEvidence
+from rebart.data.documents import permutation
+from rebart.experiments.records import AttentionMap, Prediction, ProbedStory, UmapLayout
+from rebart.report.tables import findings_table
+
+
+def rotated(gold):
+    return [*gold[1:], *gold[:1]]
+
+
+def world(is_wrong, spoil=rotated, sizes=(4, 5, 9, 10)):
+    golds = [permutation(sizes[i % len(sizes)], i) for i in range(60)]
+
+    def find(run, evaluation):
+        corpus = evaluation.split(".")[0]
+        guesses = [spoil(gold) if is_wrong(run, corpus, gold) else gold for gold in golds]
+        return [
+            Prediction(
+                id=str(i), gold=gold, predicted=guess, verbatim=guess == gold, shortened=False
+            )
+            for i, (gold, guess) in enumerate(zip(golds, guesses, strict=True))
+        ]
+
+    return find
+
+
+def wrong_where(is_wrong, spoil=rotated):
+    """The claim holds if just these are wrong, and fails if just the others are."""
+    return world(is_wrong, spoil), world(lambda *case: not is_wrong(*case), spoil)
+
+
+def always(spoil, **options):
+    return world(lambda *_: True, spoil, **options)
+
+
+def projection(labelled):
+    """Sentences lie together by their true position, by their place in the input, or by story."""
+    stories = [ProbedStory(id=str(i), gold=permutation(5, i)) for i in range(30)]
+    plain = Probed(stories, [])
+    labels = getattr(plain, labelled, [i // 30 for i in range(150)])
+    x = [10 * label + i / 150 for i, label in enumerate(labels)]
+    return Probed(stories, [UmapLayout(x=x, y=[0.0] * 150, clusters=labels)] * 2)
+
+
+def attention(token):
+    tokens = ["[shuffled]", "<S0>", *"abcdefgh", "[orig]"]
+    norms = np.broadcast_to(np.eye(len(tokens))[token], (2, 2, 1, len(tokens))).tolist()
+    return lambda: AttentionMap(tokens=tokens, gold=[0], predicted=[0], norms=norms)
+
+
+RIGHT, WRONG = wrong_where(lambda *_: False, spoil=lambda gold: gold[::-1])
+ONLY_HEAD = always(lambda gold: [gold[0], *rotated(gold[1:])])
+ONLY_TAIL = always(lambda gold: [*rotated(gold[:-1]), gold[-1]])
+WHEN_SHUFFLED = wrong_where(lambda r, c, gold: swaps(range(len(gold)), gold) > 0.65 * len(gold))
+ON_MOVIE_PLOTS = wrong_where(lambda r, corpus, g: corpus == "movie_plots")
+WHEN_LONG = wrong_where(lambda r, c, gold: len(gold) > 5)
+CASES = {
+    partial(systems.beats_berson, metric="pmr"): (RIGHT, WRONG),
+    partial(systems.beats_berson, metric="tau"): (RIGHT, WRONG),
+    systems.movie_plots_are_hardest: ON_MOVIE_PLOTS,
+    systems.markers_beat_text: wrong_where(lambda run, c, g: "text" in run),
+    systems.text_struggles_when_long: wrong_where(
+        lambda r, c, g: "text" in r and c in systems.LONG
+    ),
+    systems.text_degenerates: (WRONG, RIGHT),
+    systems.markers_help_either_backbone: wrong_where(lambda run, c, g: "text" in run),
+    systems.bart_beats_t5: wrong_where(lambda run, c, g: "t5" in run),
+    systems.bart_is_purer: (
+        lambda name: projection("positions" if name == "bart" else "story"),
+        lambda name: projection("positions" if name == "t5" else "story"),
+    ),
+    systems.first_in_input_cluster: (
+        lambda _: projection("places"),
+        lambda _: projection("story"),
+    ),
+    systems.shuffled_targets_teach_nothing: (always(rotated, sizes=[4]), RIGHT),
+    systems.markers_matter: wrong_where(lambda run, c, g: run == "no-markers"),
+    systems.marker_order_hardly_matters: (RIGHT, world(lambda run, c, g: run == "random-markers")),
+    transfer.movie_plots_beat_berson: (RIGHT, WRONG),
+    transfer.movie_plots_transfer_best: wrong_where(lambda run, c, g: run != "marker-movie_plots"),
+    transfer.rocstories_transfer_worst: wrong_where(lambda run, c, g: run == "marker-rocstories"),
+    transfer.rocstories_serve_sind: (RIGHT, WRONG),
+    transfer.domains_are_crossed: (RIGHT, world(lambda run, corpus, g: corpus not in run)),
+    trends.shuffling_hurts: WHEN_SHUFFLED,
+    trends.shuffling_itself_hurts: (WHEN_SHUFFLED[0], WHEN_LONG[0]),
+    trends.displacement_hardly_matters: (RIGHT, always(sorted)),
+    trends.length_hurts: WHEN_LONG,
+    trends.tau_falls_slower: WHEN_LONG,
+    trends.nsf_and_arxiv_fall_most: wrong_where(
+        lambda r, c, g: c in ("nsf", "arxiv") and len(g) > 5
+    ),
+    trends.first_is_easiest: (ONLY_HEAD, ONLY_TAIL),
+    trends.accuracy_rises_at_the_end: (ONLY_TAIL, ONLY_HEAD),
+    trends.movie_plots_end_worst: ON_MOVIE_PLOTS,
+    trends.ends_beat_berson: (RIGHT, WRONG),
+    trends.errors_are_near: WHEN_LONG[::-1],
+    trends.attention_stays_near_markers: (attention(1), attention(5)),
+}
+
+
+def nothing(*key):
+    """What a study gives for a run that it lacks: no predictions, or no probe or map."""
+    if len(key) == 2:
+        return []
+    raise NoEvidence
+
+
+each_rule = pytest.mark.parametrize(
+    "rule", CASES, ids=lambda rule: getattr(rule, "func", rule).__name__
+)
+
+
+@each_rule
+def test_a_rule_can_go_either_way(rule):
+    verdicts = [rule(evidence).verdict for evidence in (*CASES[rule], nothing)]
+    assert verdicts == ["reproduced", "not reproduced", "not tested"]
+
+
+@each_rule
+def test_a_pmr_is_printed_in_points_as_in_the_tables(rule):
+    finding = replace(rule(nothing), evidence={"lead": Estimate(0.25, 0.125, 0.5)})
+    shown = findings_table([finding], "verdicts", "").data
+    about_pmr = "PMR" in finding.rule
+    assert ("lead 25.0 " if about_pmr else "lead 0.250 ") in shown
+
+
+def test_every_rule_has_a_case():
+    modules = (systems, transfer, trends)
+    rules = {
+        rule
+        for module in modules
+        for rule in vars(module).values()
+        if getattr(rule, "__annotations__", {}).get("return") is systems.Finding
+    }
+    assert rules - {check_claim} == {getattr(rule, "func", rule) for rule in CASES}
+
+
+@pytest.mark.parametrize(
+    ("cases", "verdict"),
+    [
+        ("+?", "inconclusive"),
+        ("+~", "inconclusive"),
+        ("-?", "not reproduced"),
+        ("+-", "not reproduced"),
+    ],
+)
+def test_one_case_can_refute_a_claim_but_only_all_establish_it(cases, verdict):
+    found = {"+": Estimate(2, 1, 3), "-": Estimate(-2, -3, -1), "~": Estimate(1, -1, 3)}
+    finding = check_claim("", "", {c: c for c in cases}, lambda case: found.get(case) or nothing())
+    assert finding.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("module", "lookup", "claim"),
+    [
+        (systems, "published_score", partial(systems.beats_berson, metric="pmr")),
+        (transfer, "published_score", transfer.movie_plots_beat_berson),
+        (trends, "published_value", trends.ends_beat_berson),
+    ],
+)
+def test_a_score_that_was_never_published_is_not_beaten(monkeypatch, module, lookup, claim):
+    monkeypatch.setattr(module, lookup, lambda *_, **__: None)
+    assert claim(world(lambda *_: False)).verdict == "not tested"

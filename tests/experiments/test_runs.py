@@ -1,0 +1,269 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+from helpers import trainings_begun, with_recipe
+
+from rebart import UserError
+from rebart.analysis.published import published_by_corpus
+from rebart.data.toy import toy_split
+from rebart.experiments.costs import Cost, estimate_cost
+from rebart.experiments.execution import Machine, execute, require
+from rebart.experiments.plan import find_run
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.runs import Evaluation
+from rebart.experiments.store import Store
+from rebart.models.hardware import choose_hardware
+from rebart.models.network import ReBart
+
+
+@pytest.fixture
+def where(store):
+    return ("--profile", store.profile.source, "--results", store.root)
+
+
+def test_a_record_covers_the_split_and_holds_no_text(run, store):
+    record = require(run, store, Machine())
+    stories = toy_split("rocstories", "test")
+    assert [p.id for p in store.predictions(run.name, "rocstories")] == [s.id for s in stories]
+    assert len(store.predictions(run.name, "rocstories.validation")) == 10
+    assert (record.training.documents, len(record.training.losses)) == (20, 4)
+    stored = repr([record, store.predictions(run.name, "rocstories")])
+    assert not any(sentence in stored for story in stories for sentence in story.sentences)
+
+
+def test_a_run_is_done_once_unless_redone(run, store, capsys):
+    execute(run, store, Machine())
+    execute(run, store, Machine(precision="bf16"))
+    assert trainings_begun(capsys) == 1
+    execute(run, store, Machine(), redo=True)
+    assert trainings_begun(capsys) == 1
+
+
+def test_a_new_evaluation_reuses_the_weights_while_they_last(run, store, capsys):
+    execute(run, store, Machine())
+    wider = replace(run, evaluations=(*run.evaluations, Evaluation("sind", sample=5)))
+    assert require(wider, store, Machine()).evaluations["sind"].documents == 5
+    assert trainings_begun(capsys) == 1
+    assert store.matching(run)
+
+    shutil.rmtree(store.cache)
+    with pytest.raises(UserError, match=r"train them again.*--redo"):
+        require(replace(run, evaluations=(Evaluation("aan"),)), store, Machine())
+    assert store.matching(wider)
+
+
+def test_an_added_evaluation_keeps_those_that_are_no_longer_asked_for(run, store):
+    before = require(run, store, Machine())
+    after = require(replace(run, evaluations=(Evaluation("aan"),)), store, Machine())
+    assert before.evaluations.items() < after.evaluations.items()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("1e-3", "2e-3", "learning_rate (0.001, and now 0.002)"),
+        ("validation_sample = 10", "validation_sample = 5", "evaluation rocstories.validation"),
+    ],
+)
+def test_an_edited_setting_replaces_a_record_only_under_redo(
+    run, store, cli, refused, where, profile_file, old, new, named
+):
+    before = require(run, store, Machine())
+    (store.folder / run.name / "predictions" / "notes.txt").write_text("Mine.")
+    profile_file.write_text(profile_file.read_text().replace(old, new))
+    message = refused("run", run.name, *where)
+    assert named in message
+    assert store.read(run.name) == before
+    assert cli(*message.split("`")[1].split()[1:]).status == 0
+    assert store.read(run.name) != before
+    assert (store.folder / run.name / "predictions" / "notes.txt").read_text() == "Mine."
+
+
+def test_a_redo_leaves_none_of_the_old_records_files(run, store):
+    execute(run, store, Machine())
+    execute(replace(run, evaluations=(Evaluation("aan"),)), store, Machine(), redo=True)
+    assert [path.name for path in store.folder.rglob("*.gz")] == ["aan.jsonl.gz"]
+    assert len(list(store.cache.rglob("weights.safetensors"))) == 1
+
+
+def test_cached_weights_are_not_used_with_a_changed_backbone_folder(run, store, tmp_path):
+    def losses(seed):
+        model = ReBart(replace(run.recipe, seed=seed), choose_hardware("cpu"))
+        model.backbone.save_pretrained(tmp_path / "backbone")
+        model.format.tokenizer.save_pretrained(tmp_path / "backbone")
+        local = with_recipe(run, backbone=str(tmp_path / "backbone"))
+        shutil.rmtree(store.folder, ignore_errors=True)
+        return require(local, store, Machine()).training.losses
+
+    assert losses(seed=1) != losses(seed=2)
+
+
+@pytest.mark.parametrize("pattern", ["0.json", "training.json"])
+def test_a_cut_file_in_the_cache_is_made_again(run, store, pattern):
+    expected = require(run, store, Machine()).checksums
+    shutil.rmtree(store.folder)
+    path = next(store.cache.rglob(pattern))
+    path.write_bytes(path.read_bytes()[:20])
+    assert require(run, store, Machine()).checksums == expected
+
+
+def test_loaded_weights_predict_as_fresh_ones_do(run, store):
+    first = require(run, store, Machine()).evaluations["rocstories"].checksum
+    shutil.rmtree(store.folder)
+    shutil.rmtree(next(store.cache.glob("*/predictions")))
+    assert require(run, store, Machine()).evaluations["rocstories"].checksum == first
+
+
+def test_other_settings_do_not_match(run, store):
+    execute(run, store, Machine())
+    other = with_recipe(run, learning_rate=0.5)
+    with pytest.raises(UserError, match="differs in learning_rate"):
+        require(other, store, Machine(), run_missing=False)
+
+
+def test_another_seed_is_another_run_on_the_same_inputs(run, store):
+    other = find_run(store.profile, "marker-rocstories-seed1")
+    records = [require(each, store, Machine()) for each in (run, other)]
+    assert records[0].training.losses != records[1].training.losses
+    first, second = (store.predictions(record.name, "rocstories") for record in records)
+    assert [p.gold for p in first] == [p.gold for p in second]
+
+
+def test_a_variant_is_a_change_to_its_corpuss_run(profile_file, run, store):
+    variant = 'text = { corpus = "rocstories", output = "text", test_sample = 7 }'
+    profile_file.write_text(f"{profile_file.read_text()}[variants]\n{variant}")
+    store = replace(store, profile=load_profile(str(profile_file)))
+    record = require(find_run(store.profile, "text"), store, Machine())
+    assert record.recipe == replace(run.recipe, output="text")
+    predictions = store.predictions("text", "rocstories")
+    assert [(p.constrained, p.verbatim) for p in predictions] == [(None, False)] * 7
+
+
+def test_a_trial_never_sees_a_test_split(profile_file):
+    trial = 'trial-low = { corpus = "rocstories", test_sample = 0 }'
+    extra = 'extra_tests = { rocstories = ["test-402"] }'
+    profile_file.write_text(f"{extra}{profile_file.read_text()}[variants]\n{trial}")
+    run = find_run(load_profile(str(profile_file)), "trial-low")
+    assert [evaluation.split for evaluation in run.evaluations] == ["validation"]
+
+
+def test_the_list_of_runs(cli, where):
+    def states():
+        return dict(line.split()[:2] for line in cli("runs", *where).out.splitlines()[1:])
+
+    assert set(states().values()) == {"missing"}
+    assert cli("run", "--all", *where).status == 0
+    assert set(states().values()) == {"done"}
+    assert "marker-rocstories" in states()
+
+
+def test_the_paper_profile_is_table_2():
+    recipes, table = load_profile("paper").recipes, published_by_corpus("table2")
+    columns = ["epochs", "learning_rate", "batch_size"]
+    ours = {corpus: {c: getattr(recipe, c) for c in columns} for corpus, recipe in recipes.items()}
+    assert ours == table[columns].to_dict("index")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause", "remedy"),
+    [
+        (["runs", "--profile", "gpu"], "Unknown profile 'gpu'", "cpu, paper, smoke"),
+        (["run", "marker-roc"], "no run 'marker-roc'", "rebart runs"),
+        (["run"], "--all", "rebart runs"),
+        (["run", "--all", "--device", "gpu"], "device 'gpu'", "cuda"),
+        (["run", "--profil", "cpu"], "--profil", "--help"),
+        (["reproduce", "--results", "empty"], "is missing", "rebart run census-neurips"),
+    ],
+)
+def test_a_mistake_gets_one_line(refused, monkeypatch, tmp_path, arguments, cause, remedy):
+    monkeypatch.chdir(tmp_path)
+    message = refused(*arguments)
+    assert cause in message
+    assert remedy in message
+
+
+@pytest.mark.parametrize("name", ["census-aan", "marker-neurips"])
+def test_a_missing_corpus_gets_one_line(refused, tmp_path, name):
+    message = refused("run", name, "--results", tmp_path, "--data", tmp_path)
+    assert "train.jsonl.gz" in message
+    assert "REBART_DATA" in message
+
+
+@pytest.mark.parametrize("name", ["marker-neurips", "text-rocstories"])
+def test_the_estimated_tokens_are_near_those_that_a_run_took(name):
+    store = Store(load_profile("cpu"))
+    estimated = estimate_cost(find_run(store.profile, name), None, store)
+    assert estimated.tokens == pytest.approx(Cost.of(store.read(name)).tokens, rel=0.15)
+
+
+@pytest.mark.parametrize("name", ["marker-rocstories", "released", "poster-aan", "probe-t5"])
+def test_a_record_of_the_first_release_is_written_back_with_every_value(name, tmp_path):
+    committed, copy = Store(load_profile("cpu")), Store(load_profile("cpu"), tmp_path)
+    record = committed.read(name)
+    copy.write(record, committed.files(record))
+    old, new = (
+        json.loads((s.folder / name / "record.json").read_text()) for s in (committed, copy)
+    )
+    assert copy.read(name) == record
+    assert old.keys() <= new.keys()
+    assert [old.get(key) for key in ("exams", "training")] == [
+        new.get(key) for key in ("exams", "training")
+    ]
+
+
+def test_a_missing_run_names_its_cost(tmp_path):
+    store = Store(load_profile("cpu"), tmp_path)
+    with pytest.raises(
+        UserError, match=r"rebart run marker-neurips .*about [\d.]+[KM] tokens, about \d+ min"
+    ):
+        require(find_run(store.profile, "marker-neurips"), store, Machine())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("batch_size", "batchsize", "batchsize"),
+        ("1e-3", "-1", "learning_rate"),
+        ("toy", "toys", "toys"),
+        ("rocstories", "roc", "'roc'"),
+        ("[corpora]", "[corpora", "line"),
+        ("{}", "3", "quick.toml"),
+        ("{}", '{}\n[variants]\nother = { corpus = "aan" }', "in [corpora]"),
+        ("{}", '{}\n[variants]\n"../up" = { corpus = "rocstories" }', "plain name"),
+        ("{}", '{}\n[variants]\nmarker-rocstories = { corpus = "rocstories" }', "plain name"),
+    ],
+)
+def test_a_mistake_in_a_profile_is_named(refused, profile_file, old, new, named):
+    profile_file.write_text(profile_file.read_text().replace(old, new))
+    assert named in refused("runs", "--profile", profile_file)
+
+
+DAMAGE = {
+    "cut": lambda path: path.write_bytes(path.read_bytes()[:-30]),
+    "empty": lambda path: path.write_bytes(b""),
+    "gone": lambda path: path.unlink(),
+    "other JSON": lambda path: path.write_text('{"format": 1, "kind": "fine-tuning"}'),
+}
+
+
+@pytest.mark.parametrize("file", ["record.json", "predictions/rocstories.jsonl.gz"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_record_gets_one_line_whose_remedy_works(
+    run, store, cli, refused, where, file, damage
+):
+    execute(run, store, Machine())
+    DAMAGE[damage](store.folder / run.name / file)
+    message = refused("run", run.name, *where)
+    assert f"{file} is damaged" in message
+    assert "damaged" in cli("runs", *where).out
+    assert cli(*message.split("`")[1].split()[1:]).status == 0
+    assert store.matching(run)
+
+
+def test_a_record_from_a_later_release_is_not_misread(run, store, refused, where):
+    execute(run, store, Machine())
+    path = store.folder / run.name / "record.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    assert "upgrade rebart" in refused("run", run.name, *where)

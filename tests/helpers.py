@@ -1,0 +1,148 @@
+"""What several test files share."""
+
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+import tarfile
+import zipfile
+from dataclasses import replace
+
+import torch
+
+from rebart.data.corpora import documents, load_toy_corpus
+from rebart.data.documents import shuffle
+from rebart.experiments.runs import Stage
+from rebart.models.checkpoints import save_weights
+from rebart.models.hardware import choose_hardware
+from rebart.models.loading import load_model
+from rebart.models.settings import Recipe
+from rebart.resources import project_root
+
+QUICK_PROFILE = """
+toy = true
+validation_sample = 10
+
+[recipe]
+backbone = "tiny-bart"
+documents = 20
+batch_size = 3
+accumulation = 2
+learning_rate = 1e-3
+
+[corpora]
+rocstories = {}
+"""
+
+CORPUS = load_toy_corpus("rocstories")
+PUZZLES = [
+    shuffle(d) for split in ("validation", "test", "test-402") for d in documents(CORPUS[split])
+]
+SHORT = Recipe(
+    backbone="tiny-bart",
+    marker_start="numbers",
+    dropout=0,
+    documents=64,
+    batch_size=16,
+    accumulation=1,
+    learning_rate=2e-3,
+)
+
+DEFAULTS = {
+    **{"profile": "cpu", "corpora": None, "seed": 0, "device": "auto"},
+    **{"data_dir": None, "results_dir": None, "run_missing": None},
+}
+
+
+def story(number, size=5):
+    return [f"Step {step} of story {number} ends here." for step in range(size)]
+
+
+def nseg(*numbers):
+    return "".join(" <eos> ".join(story(number)) + "\n" for number in numbers)
+
+
+def sind(*numbers):
+    lines = [
+        [{"story_id": str(n), "worker_arranged_photo_order": i, "text": s, "original_text": "?"}]
+        for n in numbers
+        for i, s in enumerate(story(n))
+    ]
+    return json.dumps({"annotations": lines[::-1]})
+
+
+NEURIPS = {"train.lower": nseg(0, 1, 1, 2, 3), "val.lower": nseg(2), "test.lower": nseg(3, 4)}
+SIND = {
+    f"sis/{s}.story-in-sequence.json": sind(*n)
+    for s, n in [("train", [0, 1]), ("val", [2]), ("test", [3, 4])]
+}
+
+
+def zipped(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+def tarred(files):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz") as archive:
+        for name, text in files.items():
+            info, packed = tarfile.TarInfo(name), text if type(text) is bytes else text.encode()
+            info.size = len(packed)
+            archive.addfile(info, io.BytesIO(packed))
+    return content.getvalue()
+
+
+def error(found, exact):
+    return ((found - exact).norm() / exact.norm()).item()
+
+
+def sheet(rows, delimiter=","):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(rows)
+    return file.getvalue()
+
+
+def papermill(folder, notebook, **parameters):
+    flags = [word for name, value in parameters.items() for word in ("-p", name, value)]
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        project_root() / "notebooks" / notebook,
+        "out.ipynb",
+        *flags,
+    ]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def new_model(recipe=SHORT, device="cpu", precision="fp32", **options):
+    return load_model(recipe, choose_hardware(device, precision, **options))
+
+
+def for_inference(model, folder, precision=None):
+    """`model` as it is loaded once its training is over."""
+    save_weights(folder / "saved.safetensors", model)
+    hardware = replace(model.hardware, precision=precision or model.hardware.precision)
+    return load_model(model.recipe, hardware, folder / "saved.safetensors", inference_only=True)
+
+
+def perturbed(model):
+    """Biases and half of LoRA start at zero, which would hide a mistake in their use."""
+    for weight in model.trainable().values():
+        weight.data += 0.05 * torch.randn_like(weight)
+    return model
+
+
+def with_recipe(run, **changes):
+    return replace(run, stages=(Stage(recipe=replace(run.recipe, **changes)),))
+
+
+def trainings_begun(capsys):
+    """How many progress bars of a training the user has seen start, since the last call."""
+    return len(re.findall(r"training: +0%[^\r]* 0/\d+ \[00:00<\?", capsys.readouterr().err))

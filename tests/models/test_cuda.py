@@ -1,0 +1,131 @@
+"""A GPU against the CPU, which the other tests check. They differ in attention and in batches."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from helpers import CORPUS, PUZZLES, SHORT, error
+
+import rebart
+from rebart.data.toy import toy_split
+from rebart.experiments.execution import Machine, require
+from rebart.models import training
+from rebart.models.decoding import greedy_decode
+from rebart.models.hardware import choose_hardware
+from rebart.models.inference import predict
+from rebart.models.introspection import attention_norms, sentence_vectors, text_loss
+from rebart.models.network import ReBart
+from rebart.models.search import beam_search
+from rebart.models.training import train
+
+GPU = "cuda"
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+each_backbone = pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+each_rank = pytest.mark.parametrize("rank", [None, 4])
+
+
+@pytest.fixture
+def twins(tmp_path):
+    """One half-trained model, on the CPU in fp32 and on the GPU."""
+
+    def make(precision="fp32", **settings):
+        recipe = replace(SHORT, documents=1600, **settings)
+        on_cpu = ReBart(recipe, choose_hardware("cpu", "fp32"))
+        train(on_cpu, CORPUS["train"], tmp_path / "checkpoint")
+        on_gpu = ReBart(recipe, choose_hardware(GPU, precision))
+        on_gpu.load_state_dict(on_cpu.state_dict())
+        return on_cpu, on_gpu
+
+    return make
+
+
+@each_backbone
+@each_rank
+@pytest.mark.parametrize(("precision", "within"), [("fp32", 1e-3), ("bf16", 0.2)])
+def test_the_loss_and_the_gradient_are_the_cpus(twins, backbone, rank, precision, within):
+    def loss_and_gradient(model):
+        loss = model(*zip(*map(model.format.example, PUZZLES[:32]), strict=True))
+        loss.backward()
+        gradients = [weight.grad.flatten() for weight in model.trainable().values()]
+        return loss.cpu(), torch.cat(gradients).cpu()
+
+    wanted, found = map(loss_and_gradient, twins(precision, backbone=backbone, lora_rank=rank))
+    assert max(map(error, found, wanted)) < within
+
+
+@each_backbone
+@each_rank
+def test_decoding_is_the_cpus(twins, backbone, rank):
+    def decoded(model):
+        model.merge_lora()
+        return predict(model, [model.format.source(puzzle.sentences) for puzzle in PUZZLES[:24]])
+
+    wanted, found = map(decoded, twins(backbone=backbone, lora_rank=rank))
+    assert found == [replace(d, confidence=pytest.approx(d.confidence, rel=1e-3)) for d in wanted]
+
+
+@each_backbone
+def test_a_written_text_is_the_cpus(twins, backbone):
+    def written(model):
+        sources = [model.format.source(puzzle.sentences) for puzzle in PUZZLES[:24]]
+        with torch.no_grad():
+            return greedy_decode(model.eval(), sources, model.encode(sources))
+
+    wanted, found = map(written, twins(backbone=backbone, output="text", markers="none"))
+    assert len({tuple(text) for text in wanted}) > 1
+    assert found == wanted
+
+
+@each_backbone
+def test_a_beam_over_several_shuffles_is_the_cpus(twins, backbone):
+    def searched(model):
+        return [beam_search(model, puzzle.sentences, shuffles=3, beam=4) for puzzle in PUZZLES[:8]]
+
+    wanted, found = map(searched, twins(backbone=backbone))
+    assert found == [(order, pytest.approx(p, rel=1e-3)) for order, p in wanted]
+
+
+@each_backbone
+def test_what_is_seen_inside_a_model_is_the_cpus(twins, backbone):
+    def insides(model):
+        model.merge_lora()
+        source, gold = model.format.source(PUZZLES[0].sentences), PUZZLES[0].gold
+        norms, loss = attention_norms(model, source, gold), text_loss(model, source, gold)
+        return norms.cpu(), sentence_vectors(model, [source]), torch.tensor(loss)
+
+    wanted, found = map(insides, twins(backbone=backbone, lora_rank=4))
+    assert max(map(error, found, wanted)) < 1e-3
+
+
+@pytest.mark.parametrize(("first", "then"), [(GPU, GPU), (GPU, "cpu"), ("cpu", GPU)])
+def test_training_resumes_on_either_device(tmp_path, monkeypatch, capsys, first, then):
+    def losses(device, checkpoint, *midway):
+        model = ReBart(recipe, choose_hardware(device, "fp32"))
+        return train(model, CORPUS["train"], tmp_path / checkpoint, midway).losses
+
+    def stop():
+        raise MemoryError
+
+    recipe = replace(SHORT, documents=160)
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "TRAINING_PER_SAVE", 0)
+    with pytest.raises(MemoryError):
+        losses(first, "parts", (50, stop))
+    assert losses(then, "parts") == pytest.approx(losses("cpu", "whole"), abs=2e-3)
+    assert "Resuming training after step 4 of 10" in capsys.readouterr().err
+
+
+def test_a_run_takes_the_gpu_and_its_record_says_so(run, store):
+    [sitting] = require(run, store, Machine()).training.sittings
+    assert sitting.hardware["device"] == torch.cuda.get_device_name()
+
+
+def test_a_model_that_is_trained_on_the_gpu_orders_anywhere(cli, tmp_path):
+    stories = ("\n".join(story.sentences) for story in toy_split("own", "train"))
+    (tmp_path / "stories.txt").write_text("\n\n".join(stories))
+    settings = ["--documents", 3200, "--batch-size", 16, "--learning-rate", 4e-3, "--device", GPU]
+    where = [tmp_path / "stories.txt", "--out", tmp_path / "model"]
+    assert cli("train", *where, "--backbone", "tiny-bart", *settings).status == 0
+    for device in (GPU, "cpu"):
+        found = rebart.load(tmp_path / "model", device).order_many(p.sentences for p in PUZZLES)
+        assert rebart.score((p.gold for p in PUZZLES), (each.order for each in found)).tau > 0.2

@@ -1,0 +1,82 @@
+"""The batched, cached decoder against one that does a document at a time with no cache."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from helpers import CORPUS, PUZZLES, SHORT, for_inference, new_model
+
+from rebart.models import decoding
+from rebart.models.alignment import align
+from rebart.models.hardware import choose_hardware
+from rebart.models.inference import Decoded, predict, predict_orders
+from rebart.models.network import ReBart
+from rebart.models.training import train
+
+
+@torch.no_grad()
+def plain_decoding(model, source):
+    form, encoded = model.format, model.encode([source])
+
+    def logits(tokens):
+        return model.logits(
+            model.decode(torch.tensor([form.decoder_prefix + tokens]), encoded)[0][0, -1]
+        )
+
+    free = []
+    while (
+        len(free) < form.max_output_length(source)
+        and (token := int(logits(free).argmax())) != form.eos_id
+    ):
+        free.append(token)
+    if form.recipe.output == "text":
+        places, verbatim = align(free, source.sentence_ids, form.ends_sentence)
+        return Decoded(places, verbatim=verbatim)
+    order, probability = [], 1.0
+    while unused := [i for i in range(source.num_sentences) if i not in order]:
+        shares = logits([source.number_ids[i] for i in order])[
+            [source.number_ids[i] for i in unused]
+        ].softmax(dim=0)
+        order.append(unused[shares.argmax()])
+        probability *= shares.max().item()
+    return Decoded(source.places(free), order, pytest.approx(probability, rel=1e-3))
+
+
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"documents": 1},
+        {"documents": 1600},
+        {"documents": 160, "lora_rank": 4},
+        {"documents": 160, "markers": "random"},
+        {"documents": 800, "markers": "none", "output": "text"},
+    ],
+    ids=["untrained", "half-trained", "LoRA", "random markers", "text"],
+)
+def test_decoding_is_greedy(backbone, settings, tmp_path):
+    recipe = replace(SHORT, backbone=backbone, **settings)
+    model = ReBart(recipe, choose_hardware("cpu", "fp32"))
+    train(model, CORPUS["train"], tmp_path / "checkpoint")
+    stories = [puzzle.sentences for puzzle in PUZZLES[:12]] + [["Ada"], ["Ada", "Jun"]]
+    sources = [model.format.source(story) for story in stories]
+    fast = for_inference(model, tmp_path)
+    fast.runtime = replace(fast.runtime, encoder_tokens=150, decoder_tokens=500)
+    results, expected = predict(fast, sources), [plain_decoding(model.eval(), s) for s in sources]
+    assert results == expected
+    assert predict(model, sources) == expected  # stock code, as on a GPU
+    assert any(decoded.free != decoded.constrained for decoded in results)
+    if recipe.output == "numbers":
+        alone = [(order, pytest.approx(p)) for order, p in predict_orders(fast, sources)]
+        assert [(decoded.constrained, decoded.confidence) for decoded in results] == alone
+
+
+@pytest.mark.parametrize("settings", [{}, {"output": "text", "markers": "none"}])
+def test_a_change_to_the_choice_of_token_takes_effect(settings, tmp_path, monkeypatch):
+    def count_down(model, hidden, prefixes):
+        tokens = [*model.format.number_ids[2::-1], model.format.eos_id]
+        return [tokens[min(len(prefix), 3)] for prefix in prefixes]
+
+    model = for_inference(new_model(replace(SHORT, **settings)), tmp_path)
+    monkeypatch.setattr(decoding, "next_tokens", count_down)
+    assert predict(model, [model.format.source(["0", "1", "2"])])[0].free == [2, 1, 0]

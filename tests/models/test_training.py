@@ -1,0 +1,152 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import CORPUS, PUZZLES, SHORT, new_model
+
+import rebart
+from rebart.data.corpora import as_split
+from rebart.data.documents import Document
+from rebart.models.formats import NUM_MARKERS
+from rebart.models.hardware import choose_hardware
+from rebart.models.inference import predict
+from rebart.models.network import ReBart
+from rebart.models.sampler import plan_steps, puzzles_for
+from rebart.models.training import lr_multiplier, train
+
+LONG = replace(SHORT, documents=6400, reshuffle=True, group_by_length=True, warmup=0.08)
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+@pytest.fixture
+def trained(tmp_path):
+    def make(recipe, device="cpu", precision="fp32", **options):
+        model = new_model(recipe, device, precision, **options)
+        return model, train(model, CORPUS["train"], tmp_path / "checkpoint")
+
+    return make
+
+
+def scores(model, decoding):
+    decoded = predict(model, [model.format.source(puzzle.sentences) for puzzle in PUZZLES])
+    return rebart.score([p.gold for p in PUZZLES], [getattr(d, decoding) for d in decoded])
+
+
+# Guessing has a PMR of 0.07 on these stories, and a τ of 0 with a standard error of 0.04.
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_tiny_model_learns_the_toy_task(trained, device):
+    model, _ = trained(LONG, device)
+    for decoding in ("free", "constrained"):
+        found = scores(model, decoding)
+        assert found.pmr > 0.5
+        assert found.tau > 0.7
+
+
+def test_it_stays_at_chance_on_shuffled_targets(trained):
+    model, _ = trained(replace(LONG, targets="shuffled"))
+    found = scores(model, "constrained")
+    assert found.pmr < 0.15
+    assert abs(found.tau) < 0.15
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+@pytest.mark.parametrize("rank", [None, 4])
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_each_path_trains_its_own_weights_and_decodes(trained, device, backbone, rank, precision):
+    recipe = replace(SHORT, backbone=backbone, lora_rank=rank, documents=16, batch_size=8)
+    before = ReBart(recipe, choose_hardware(device, precision)).state_dict()
+    model, _ = trained(recipe, device, precision)
+    changed = {name for name, w in model.named_parameters() if not torch.equal(w, before[name])}
+    assert "markers" in changed
+    assert all(weight.dtype == torch.float32 for weight in model.trainable().values())
+    if rank:
+        assert changed == {name for name in before if "lora_" in name} | {"markers"}
+    else:
+        assert any(name.endswith("shared.weight") for name in changed)
+    [decoded] = predict(model, [model.format.source(PUZZLES[0].sentences)])
+    assert sorted(decoded.constrained) == sorted(PUZZLES[0].gold)
+
+
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+def test_the_loss_is_transformers_own_on_a_resized_model(backbone):
+    model = ReBart(replace(SHORT, backbone=backbone), choose_hardware("cpu", "fp32")).eval()
+    sources, targets = zip(*map(model.format.example, PUZZLES[:6]), strict=True)
+    ours = model(sources, targets)
+
+    stock, size = model.backbone, model.format.vocab_size
+    stock.resize_token_embeddings(size + len(model.markers), mean_resizing=False)
+    stock.get_input_embeddings().weight.data[size:] = model.markers
+    stock.set_attn_implementation("eager")
+    theirs = 0
+    for source, target in zip(sources, targets, strict=True):
+        given = torch.tensor([{"tiny-bart": [2, 0], "tiny-t5": [1, 0]}[backbone] + target[:-1]])
+        logits = stock(torch.tensor([source.input_ids]), decoder_input_ids=given).logits[
+            0, 1:, :size
+        ]
+        theirs += torch.nn.functional.cross_entropy(logits, torch.tensor(target), reduction="sum")
+    assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("rank", [None, 4])
+def test_accumulation_and_checkpointing_change_nothing(trained, device, rank):
+    recipe = replace(SHORT, lora_rank=rank)
+    _, plain = trained(recipe, device)
+    frugal = replace(recipe, batch_size=4, accumulation=4)
+    _, other = trained(frugal, device, gradient_checkpointing=True)
+    assert other.losses == pytest.approx(plain.losses, abs=1e-3)
+
+
+@pytest.mark.parametrize(("precision", "at_once"), [("fp32", 1), ("bf16", 2)])
+def test_the_longest_documents_are_held_few_at_a_time(tmp_path, precision, at_once):
+    model, held = new_model(replace(SHORT, documents=5), precision=precision), []
+    model.register_forward_pre_hook(lambda _, inputs: held.append(len(inputs[0])))
+    train(model, as_split([Document("long", ("kite " * 600, "sled " * 600))]), tmp_path / "state")
+    assert (max(held), sum(held)) == (at_once, 5)
+
+
+def test_a_limit_on_a_micro_batchs_tokens_changes_nothing(trained, tmp_path):
+    model = new_model()
+    model.runtime.training_tokens = 200
+    losses = train(model, CORPUS["train"], tmp_path / "state").losses
+    assert losses == pytest.approx(trained(SHORT)[1].losses, abs=1e-3)
+
+
+def test_markers_start_as_their_numbers_or_at_random():
+    copied = ReBart(SHORT, choose_hardware("cpu"))
+    seven = copied.format.tokenizer.convert_tokens_to_ids("7")
+    assert torch.equal(copied.markers[7], copied.backbone.get_input_embeddings().weight[seven])
+    drawn = ReBart(replace(SHORT, marker_start="normal"), choose_hardware("cpu"))
+    assert drawn.markers[:NUM_MARKERS].std(dim=0).mean().item() == pytest.approx(0.02, rel=0.1)
+
+
+def test_the_learning_rate_rises_and_falls():
+    assert [lr_multiplier(step, 6, warmup=1 / 3) for step in range(6)] == [
+        0.5,
+        1,
+        1,
+        0.75,
+        0.5,
+        0.25,
+    ]
+    assert [lr_multiplier(step, 4, warmup=0) for step in range(4)] == [1, 0.75, 0.5, 0.25]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_each_epoch_sees_each_document_once(grouped):
+    recipe = replace(SHORT, documents=None, epochs=3, batch_size=7, group_by_length=grouped)
+    size = len(CORPUS["train"])
+    assert sorted(np.concatenate(plan_steps(CORPUS["train"], recipe))) == list(range(3 * size))
+
+
+@pytest.mark.parametrize("reshuffle", [False, True])
+def test_a_new_shuffle_each_epoch_if_asked(reshuffle):
+    split, recipe = CORPUS["train"], replace(SHORT, reshuffle=reshuffle)
+    first, second = (puzzles_for(np.arange(20) + e * len(split), split, recipe) for e in (0, 1))
+    assert [p.id for p in first] == [p.id for p in second]
+    assert (first != second) == reshuffle

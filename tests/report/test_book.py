@@ -1,0 +1,161 @@
+import os
+import re
+import subprocess
+import sys
+from itertools import product
+
+import nbformat
+import pytest
+
+from rebart import UserError
+from rebart.models.cards import WEIGHTS, read_card
+from rebart.report import book
+from rebart.report.book import publish
+from rebart.resources import RELEASED_MODEL, project_root
+
+ROOT = project_root()
+COMMAND = "site/bin/rebart"
+
+
+def shown_text(path):
+    """A chapter's outputs, less the images, whose bytes depend on the fonts at hand."""
+    outputs = [
+        o for cell in nbformat.read(path, as_version=4).cells for o in cell.get("outputs", [])
+    ]
+    return [re.sub(r"data:image/png;base64,[^\"]+", "", repr(o.get("data", o))) for o in outputs]
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """A folder far from the checkout, with a built wheel installed in its `site`."""
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    return install(next(folder.glob("*.whl")), folder)
+
+
+def install(source, folder):
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", folder / "site", source], check=True)
+    where = [sys.executable, "-c", "import rebart.resources as r; print(r.project_root())"]
+    assert run_in(folder, *where).startswith(str(folder / "site"))
+    return folder
+
+
+def run_in(folder, *command, given=None):
+    only_there = {"PYTHONPATH": str(folder / "site"), "PYTHONDONTWRITEBYTECODE": "1"}
+    options = {"cwd": folder, "env": os.environ | only_there, "text": True}
+    return subprocess.check_output(command, input=given, **options)
+
+
+@pytest.fixture(scope="module")
+def from_wheel(wheel):
+    """The book, as it is built there."""
+    before = set((wheel / "site").rglob("*"))
+    run_in(wheel, COMMAND, "reproduce", "--out", "out")
+    assert set((wheel / "site").rglob("*")) == before
+    return wheel / "out" / "html"
+
+
+@pytest.mark.parametrize("name", [path.name for path in book.notebooks()])
+def test_a_wheel_reproduces_the_committed_chapters(from_wheel, name):
+    fresh = from_wheel / "_sources" / "chapters" / name
+    assert shown_text(fresh) == shown_text(ROOT / "book" / "chapters" / name), "run `make chapters`"
+
+
+def test_no_page_holds_a_path_or_a_progress_bar(from_wheel):
+    pages = [*from_wheel.rglob("*.html"), *from_wheel.rglob("*.ipynb")]
+    assert from_wheel / "chapters" / "main_results.html" in pages
+    for page in pages:
+        text = page.read_text()
+        assert not any(sign in text for sign in (str(from_wheel.parents[1]), f"{ROOT}/", "%|"))
+
+
+@pytest.mark.skipif("REBART_SHARED" not in os.environ, reason="downloads BART-large")
+def test_a_wheel_orders_a_story_with_the_released_model(wheel):
+    story = [
+        "Ines bought a packet of tomato seeds in March.",
+        "She planted them in pots on her balcony.",
+        "By July the plants were heavy with fruit.",
+        "She picked it all, and made soup for her neighbours.",
+    ]
+    shuffled = " ".join(story[place] for place in (2, 0, 3, 1))
+    assert run_in(wheel, COMMAND, "order", "-", given=shuffled).splitlines() == story
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+def test_a_copy_installed_from_git_has_every_record_and_notebook_and_the_model(tmp_path):
+    package = install(f"git+{ROOT.as_uri()}", tmp_path) / "site" / "rebart"
+    bundle = package / "_bundle"
+    states = dict(line.split()[:2] for line in run_in(tmp_path, COMMAND, "runs").splitlines()[1:])
+    assert states == {path.name: "done" for path in (bundle / "results" / "cpu").iterdir()}
+    assert (bundle / "notebooks" / "main_results.ipynb").is_file()
+    assert (bundle / "book" / "references.bib").is_file()
+    assert read_card(package / "models" / "released").calibrations
+
+
+def test_the_released_model_is_its_records_export(cli, tmp_path):
+    assert cli("export", "released", "--out", tmp_path).status == 0
+    fresh, shipped = read_card(tmp_path), read_card(RELEASED_MODEL)
+    assert (tmp_path / WEIGHTS).read_bytes() == (RELEASED_MODEL / WEIGHTS).read_bytes()
+    assert (RELEASED_MODEL / WEIGHTS).stat().st_size <= 30_000_000
+    assert shipped.recipe == fresh.recipe
+    for quality, units in product(("fast", "best"), (2, 20)):
+        expected = fresh.calibrations[quality](0.7, units)
+        assert shipped.calibrations[quality](0.7, units) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["main_results", "beyond"])
+def test_the_readme_repeats_the_books_scores(name):
+    shown = "".join(shown_text(ROOT / "book" / "chapters" / f"{name}.ipynb"))
+    chapter = re.sub(r"</?small>", "", shown)
+    readme = (ROOT / "README.md").read_text()
+    released = readme.split("## The released model\n")[1].split("\n## ")[0]
+    text = released if name == "beyond" else readme.replace(released, "")
+    scores = re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", text)
+    assert scores
+    assert [score for score in scores if score not in chapter] == []
+
+
+def test_a_warning_fails_the_build(tmp_path):
+    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: index\n")
+    (tmp_path / "index.md").write_text("# Title\n\n[A link](nowhere.md)\n")
+    with pytest.raises(UserError, match="nowhere"):
+        book.build_html(tmp_path)
+
+
+def test_a_failing_notebook_names_its_cell_and_keeps_the_last_book(cli, tmp_path, monkeypatch):
+    notebook = nbformat.read(ROOT / "notebooks" / "method.ipynb", as_version=4)
+    notebook.cells.insert(2, nbformat.v4.new_code_cell("ratio = 1 / 0"))
+    nbformat.write(notebook, tmp_path / "broken.ipynb")
+    monkeypatch.setattr(book, "notebooks", lambda: [tmp_path / "broken.ipynb"])
+    earlier = tmp_path / "html" / "_static" / "rebart.css"
+    earlier.parent.mkdir(parents=True)
+    earlier.write_text("the last good book")
+    done = cli("reproduce", "--out", tmp_path)
+    assert done.status == 2
+    assert "broken.ipynb failed in the cell that begins `ratio = 1 / 0`" in done.err
+    assert earlier.read_text() == "the last good book"
+
+
+def test_someone_elses_folder_is_not_replaced(refused, tmp_path):
+    (tmp_path / "html").mkdir()
+    (tmp_path / "html" / "thesis.html").touch()
+    assert "another --out" in refused("reproduce", "--out", tmp_path)
+    assert (tmp_path / "html" / "thesis.html").exists()
+
+
+def test_a_new_build_removes_its_own_old_pages_and_nothing_else(tmp_path):
+    def build(page):
+        (tmp_path / page).mkdir()
+        (tmp_path / page / f"{page}.html").write_text(page)
+        publish(tmp_path / page, html)
+
+    html = tmp_path / "html"
+    build("old")
+    (html / ".git" / "refs").mkdir(parents=True)
+    (html / "CNAME").write_text("Mine.")
+    build("new")
+    assert [path.name for path in html.glob("*.html")] == ["new.html"]
+    assert (html / "CNAME").read_text() == "Mine."
+    assert (html / ".git" / "refs").is_dir()

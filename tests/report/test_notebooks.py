@@ -1,0 +1,159 @@
+import json
+import re
+import shutil
+from base64 import b64decode
+from pathlib import Path
+
+import nbformat
+import pytest
+from helpers import DEFAULTS, papermill
+
+from rebart import UserError
+from rebart.analysis.published import published_score
+from rebart.analysis.statistics import Estimate
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.store import Store
+from rebart.report import book
+from rebart.report.parameters import Parameters, PosterParameters, TextParameters
+from rebart.report.study import open_study
+from rebart.report.tables import table
+from rebart.resources import project_root
+
+ROOT = project_root()
+
+
+@pytest.mark.parametrize("path", book.notebooks(), ids=lambda path: path.stem)
+def test_a_notebook_has_the_parameters_and_no_outputs(path):
+    cells = nbformat.read(path, as_version=4).cells
+    [cell] = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+    defaults = {}
+    exec(cell.source, {}, defaults)
+    kind = {"poster": PosterParameters, "order_your_own": TextParameters}.get(path.stem, Parameters)
+    assert defaults == dict.fromkeys(kind.model_fields) | DEFAULTS
+    assert not any(cell.get("outputs") for cell in cells)
+
+
+def test_the_smoke_profile_trains_and_predicts_from_any_folder(tmp_path):
+    options = {"profile": "smoke", "corpora": "rocstories", "results_dir": "here"}
+    done = papermill(tmp_path, "main_results.ipynb", **options)
+    assert done.returncode == 0, done.stderr
+    losses = (
+        Store(load_profile("smoke"), tmp_path / "here").read("marker-rocstories").training.losses
+    )
+    assert losses[-1] < losses[0] / 2
+    assert "mean nothing" in (tmp_path / "out.ipynb").read_text()
+
+
+def test_a_mistyped_parameter_stops_papermill(tmp_path):
+    done = papermill(tmp_path, "method.ipynb", profil="smoke")
+    assert done.returncode != 0
+    last = done.stderr.strip().splitlines()[-1]
+    assert last == "UserError: Unknown parameter 'profil': did you mean profile?"
+
+
+def test_parameters_are_read_as_papermill_hands_them_over():
+    given = {"corpora": "sind, aan,sind", "seed": "3", "run_missing": "false", "data_dir": 2021}
+    found = Parameters.read(DEFAULTS | given)
+    assert (open_study(DEFAULTS | given).corpora, found.seed) == (["sind", "aan"], 3)
+    assert (found.run_missing, found.data_dir) == (False, Path("2021"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("profile", "gpu"),
+        ("corpora", "roc"),
+        ("corpora", []),
+        ("seed", -1),
+        ("seed", 1.5),
+        ("seed", True),
+        ("device", 0),
+        ("run_missing", "maybe"),
+        ("results_dir", True),
+    ],
+)
+def test_a_bad_value_is_named(name, value):
+    with pytest.raises(UserError) as raised:
+        open_study(DEFAULTS | {name: value})
+    [message] = str(raised.value).splitlines()
+    assert repr(value) in message
+
+
+def test_a_notebook_neither_trains_under_cpu_nor_borrows_a_record(tmp_path):
+    with pytest.raises(UserError, match="rebart run marker-neurips"):
+        open_study(DEFAULTS | {"results_dir": tmp_path}).record("marker-neurips")
+    with pytest.raises(UserError, match="rebart run census-aan --profile paper"):
+        open_study(
+            DEFAULTS | {"profile": "paper", "run_missing": False, "results_dir": tmp_path}
+        ).record("census-aan")
+
+
+def test_records_of_different_texts_are_not_mixed_in_silence(store, monkeypatch):
+    options = DEFAULTS | {"profile": store.profile.source, "results_dir": store.root}
+    open_study(options).record("census-rocstories")
+    path = store.folder / "census-rocstories" / "record.json"
+    other = json.loads(path.read_text())
+    other["splits"]["test"]["fingerprint"] = "another"
+    path.write_text(json.dumps(other))
+
+    study, shown = open_study(options), []
+    monkeypatch.setattr("rebart.report.study.display", shown.append)
+    study.record("census-rocstories")
+    study.record("marker-rocstories")
+    [warning] = shown
+    assert "different versions of `rocstories/test`" in warning.data
+
+
+def test_a_table_formats_numbers_and_its_csv_keeps_them_numeric():
+    rows = [
+        {"System": "ours", "Documents": 1200, "PMR": Estimate(0.5, 0.25, 0.75), "τ": -0.0001},
+        {"System": "theirs", "PMR": published_score("RE-BART", "neurips", "pmr"), "τ": -0.25},
+        {"System": "other", "Documents": 0},
+    ]
+    html = table(rows, "name", "").data
+    assert re.findall("<td>(.*?)</td>", re.sub("</?small>", "", html)) == [
+        *("1,200", "50.0 [25.0, 75.0]", "0.000"),
+        *("–", "57.03", "−0.250"),
+        *("not run", "–", "–"),
+    ]
+    assert b64decode(re.search('base64,(.*?)"', html)[1]).decode("utf-8-sig").splitlines() == [
+        'System,Documents,PMR,"PMR, low","PMR, high",τ',
+        "ours,1200,50,25,75,-0.0001",
+        "theirs,,57.03,,,-0.25",
+        "other,0,,,,",
+    ]
+
+
+def test_text_in_a_table_stays_text():
+    html = table([{"<b>": "<script>", "x": "a & b"}], "name", "<i>").data
+    assert not any(tag in html for tag in ("<b>", "<script>", "<i>"))
+    assert "a &amp; b" in html
+
+
+def stale_chapters(store):
+    """The chapters that are missing, left over, or made from other notebooks or records."""
+    wanted = {notebook.stem: book.stamp(notebook, store) for notebook in book.notebooks()}
+    committed = (ROOT / "book" / "chapters").glob("*.ipynb")
+    found = {p.stem: json.loads(p.read_bytes())["metadata"].get("rebart_stamp") for p in committed}
+    return sorted(name for name in wanted | found if wanted.get(name) != found.get(name))
+
+
+def test_the_committed_chapters_are_fresh():
+    assert stale_chapters(Store(load_profile("cpu"))) == [], "run `make chapters`"
+
+
+def test_an_edited_notebook_or_record_makes_a_chapter_stale(tmp_path, monkeypatch):
+    for folder in ("notebooks", "results/cpu"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.setattr(book, "project_root", lambda: tmp_path)
+
+    def stale():
+        return stale_chapters(Store(load_profile("cpu"), tmp_path / "results"))
+
+    assert stale() == []
+    notebook = tmp_path / "notebooks" / "method.ipynb"
+    notebook.write_text(notebook.read_text().replace("pear tree", "plum tree"))
+    assert stale() == ["method"]
+    record = tmp_path / "results" / "cpu" / "marker-neurips" / "record.json"
+    record.write_text(record.read_text().replace('"documents": 377', '"documents": 378'))
+    assert "main_results" in stale()
