@@ -53,7 +53,6 @@ def readers_folder(tmp_path, monkeypatch, tiny_model):
     for name in list(profiles.BUILT_IN):
         stand_in = Path(shutil.copy(tmp_path / "tiny.toml", tmp_path / f"{name}.toml"))
         monkeypatch.setitem(profiles.BUILT_IN, name, stand_in)
-    shutil.copytree(ROOT / "results/cpu/marker-neurips", tmp_path / "results/cpu/marker-neurips")
     shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(store, "project_root", lambda: tmp_path)
@@ -82,6 +81,8 @@ def test_a_pages_examples_run(page, readers_folder, cli, monkeypatch):
         else:  # a benchmark, which takes half an hour
             assert (words[0], (ROOT / words[1]).is_file()) == ("python", True), words
 
+    if "results/cpu/marker-neurips" in page.read_text().replace("my_results", ""):
+        shutil.copytree(ROOT / "results/cpu/marker-neurips", "results/cpu/marker-neurips")
     profile = readers_folder / "own.toml"
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":

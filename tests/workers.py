@@ -20,7 +20,7 @@ CONTEXT.set_forkserver_preload(
 )
 OFTEN = [
     (training, "CHECKPOINT_SECONDS", 0),
-    (training, "TRAINING_PER_SAVE", 0),
+    (training, "TRAINING_TO_SAVING_TIME", 0),
     (evaluation, "PART_SIZE", 40),
 ]
 

@@ -87,7 +87,7 @@ def curve(frame: pd.DataFrame, bins: pd.Series, column: str) -> pd.DataFrame:
 
 
 def learning_curve(checks: Mapping[int, Sequence[Prediction]], column: str) -> pd.DataFrame:
-    """A `curve` over the percent of a training, on the documents that every check has."""
+    """A score against the percentage of training, on the documents common to all `checks`."""
     return pd.DataFrame(
         {
             "x": percent,

@@ -48,14 +48,14 @@ def purity_over_seeds(probed: Probed, labels: ArrayLike) -> Estimate:
 
 
 def first_in_input_apart(probed: Probed) -> Estimate:
-    """Of the nearest neighbours of a sentence that opens the input, the share that open one too."""
+    """For sentences that come first in an input, the fraction of their neighbours that do too."""
     layout, first = probed.layouts[0], np.array(probed.places) == 0
     search = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(np.column_stack([layout.x, layout.y]))
     return mean_interval(first[search.kneighbors(return_distance=False)[first]].mean(axis=1))
 
 
 def prefers_the_truth(probed: Probed) -> list[bool]:
-    """For each weighed story that is out of order: is its true text likelier than a copy?"""
+    """For each shuffled story with stored losses: is the true order likelier than the input's?"""
     return [
         story.true_loss < story.copy_loss
         for story in probed.stories
@@ -66,7 +66,7 @@ def prefers_the_truth(probed: Probed) -> list[bool]:
 
 
 def attention_shares(attention: AttentionMap, tokens: ArrayLike) -> NDArray[np.float64]:
-    """By layer and head: the norms' share on `tokens`, a mask of the input or of each step."""
+    """The fraction of attention norm that falls on the mask `tokens`: (layer, head)."""
     norms = np.array(attention.norms)
     on_them = (norms * np.asarray(tokens)).sum(axis=(2, 3))
     return np.asarray(on_them / norms.sum(axis=(2, 3)).clip(min=1e-9))
@@ -78,6 +78,6 @@ def near_added_tokens(attention: AttentionMap) -> NDArray[np.bool_]:
 
 
 def sentence_being_named(attention: AttentionMap) -> NDArray[np.bool_]:
-    """For each number written, its marker and its sentence."""
+    """A mask (step, token) of the marker and the sentence that each step predicts."""
     place = np.cumsum(np.isin(attention.tokens, ADDED_TOKENS)) - 2  # [shuffled] comes first
     return np.asarray(place == np.array(attention.predicted)[:, None])

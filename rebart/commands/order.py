@@ -30,7 +30,7 @@ def order_file(
     output: Output,
     device: str,
 ) -> None:
-    """All of the input is checked first, so a bad last line costs no hours and prints nothing."""
+    """Order and print each document in `path`, after validating the whole input."""
     _refuse_to_overwrite(path)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         count, longest = 0, 0

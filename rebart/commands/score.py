@@ -13,7 +13,7 @@ from rebart.data.streams import open_input, title_of
 from rebart.errors import UserError
 from rebart.metrics import RATIOS, DocumentScore, Pair, score_documents, total
 
-# Ours, the authors', and that of `rebart order`.
+# The prediction's key in our records, in the authors' files, and in `rebart order`'s output.
 PREDICTED = ("predicted", "predictions", "order")
 
 

@@ -97,7 +97,7 @@ def _check_out(out: Path, data: Path) -> None:
 
 
 def _hold_out(data: Path, read_options: ReadOptions) -> tuple[list[Document], list[Document]]:
-    """The held-out documents and the rest, split by a hash of the text before any is cut up."""
+    """(held out, training), split by a hash of the text before long documents are chunked."""
     texts, count = dict[bytes, Document](), 0
     for entry in read_documents(data, read_options):
         count += 1

@@ -58,7 +58,7 @@ def run_status(run: Run, store: Store) -> tuple[str, Cost]:
 
 
 def estimate_cost(run: Run, record: Record | None, store: Store) -> Cost:
-    """The source tokens that are left to train on and to predict, over the profile's rate."""
+    """Estimate the source tokens that are left, and their time at `tokens_per_second`."""
     if not isinstance(run, Training):
         return Cost(0, 0, estimated=True)
     todo = remaining(run, record)
@@ -77,7 +77,7 @@ def estimate_cost(run: Run, record: Record | None, store: Store) -> Cost:
 
 
 def _split_size(store: Store, corpus: str, split: str = "train") -> tuple[int, float]:
-    """A split's documents, and their mean length in tokens. The committed statistics stand in."""
+    """A split's documents and mean tokens, from the store or else from the committed records."""
     for source in (store, Store(load_profile("cpu"))):
         with suppress(DamagedRecord):
             record = source.matching(corpus_stats_run(store.profile, corpus))

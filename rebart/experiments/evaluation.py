@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from rebart.data.corpora import documents, fingerprint
 from rebart.data.documents import Puzzle, permutation, shuffle
-from rebart.experiments.cache import read_cached
 from rebart.experiments.records import EvaluationReport, Prediction, Provenance, packed_lines
 from rebart.experiments.runs import Evaluation
+from rebart.experiments.store import read_cached
 from rebart.files import digest, write_atomically
 from rebart.models.distributed import Distributed
 from rebart.models.inference import predict

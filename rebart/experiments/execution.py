@@ -8,11 +8,10 @@ from filelock import Timeout
 
 from rebart.data.names import SPLITS
 from rebart.errors import UserError, explained_faults
-from rebart.experiments.cache import REDO, adopt_redo
 from rebart.experiments.costs import estimate_cost
 from rebart.experiments.records import BaselineRecord, Files, Record, TrainingRecord
 from rebart.experiments.runs import BaselineFit, BaselineSettings, CorpusStats, Probe, Run, Training
-from rebart.experiments.store import DamagedRecord, Remaining, Store, remaining
+from rebart.experiments.store import REDO, DamagedRecord, Remaining, Store, adopt_redo, remaining
 from rebart.models.distributed import Distributed, init_distributed
 from rebart.models.settings import Precision, check_device
 from rebart.poster.vectors import Vectors, load_vectors, toy_vectors

@@ -69,9 +69,7 @@ class Prediction(_Stored):
     confidence: float | None = None
     verbatim: bool | None = None  # for an output of text
     shortened: bool | None = None
-    labels: list[int] | None = (
-        None  # from the poster's models: each fragment's position, on its own
-    )
+    labels: list[int] | None = None  # the poster's models: each fragment's likeliest position
 
 
 class AttentionMap(_Stored):
@@ -186,14 +184,14 @@ class Coverage(_Stored):
     too_short: int  # left out, and not among `documents`
     fragments: int
     without_vector: int  # fragments with no word that has one
-    without_ngram: int | None  # with none seen in training; None where n-grams are not used
+    without_ngram: int | None  # fragments with no known n-gram; None if n-grams are unused
 
 
 # The kinds of record
 
 
 class Record(_Stored):
-    """Every kind of record answers the questions that this class asks."""
+    """The fields and properties that every kind of record has."""
 
     format: int = FORMAT_VERSION
     method: int = METHOD_VERSION
@@ -213,7 +211,7 @@ class Record(_Stored):
 
     @property
     @abstractmethod
-    def work(self) -> Sequence["TrainingReport | EvaluationReport | _SingleSitting"]:
+    def work(self) -> Sequence["TrainingReport | EvaluationReport | _UntrainedRecord"]:
         """Its pieces of work, each with its `seconds`, `sittings` and `source_tokens`."""
 
     @property
@@ -241,7 +239,7 @@ class TrainingRecord(Record):
     evaluations: dict[str, EvaluationReport]
     attention: AttentionReport | None = None
     showcase: Showcase | None = None
-    inherited: int = 0  # so many first stages are the work of the mixture that it branches from
+    inherited: int = 0  # leading stages that were reused from the mixture that it branches from
 
     @property
     @abstractmethod
@@ -249,6 +247,8 @@ class TrainingRecord(Record):
 
     def select(self, **settings: object) -> list[EvaluationReport]:
         """The evaluations that have these settings: by default, those after the last stage."""
+        if unknown := settings.keys() - Evaluation.__annotations__.keys():
+            raise TypeError(f"An evaluation has no setting {min(unknown)!r}.")
         wanted = ({"stage": len(self.stage_reports)} | settings).items()
         return [r for r in self.evaluations.values() if wanted <= vars(r.settings).items()]
 
@@ -317,7 +317,7 @@ class MixtureRecord(TrainingRecord):
         }
 
 
-class _SingleSitting(Record):
+class _UntrainedRecord(Record):
     """The record of a run that trains no network, and so is never resumed."""
 
     source_tokens: ClassVar[int] = 0
@@ -338,7 +338,7 @@ class _SingleSitting(Record):
         return self.files
 
 
-class CorpusStatsRecord(_SingleSitting):
+class CorpusStatsRecord(_UntrainedRecord):
     kind: Literal["census"] = "census"
     splits: dict[str, SplitStats]
 
@@ -351,7 +351,7 @@ class CorpusStatsRecord(_SingleSitting):
         return {(self.corpus, split): stats.fingerprint for split, stats in self.splits.items()}
 
 
-class BaselineRecord(_SingleSitting):
+class BaselineRecord(_UntrainedRecord):
     kind: Literal["baselines"] = "baselines"
     settings: BaselineSettings
     fingerprints: dict[str, str]  # by split
@@ -372,7 +372,7 @@ class BaselineRecord(_SingleSitting):
         return self.settings
 
 
-class ProbeRecord(_SingleSitting):
+class ProbeRecord(_UntrainedRecord):
     kind: Literal["probe"] = "probe"
     settings: ProbeSettings
     backbone_revision: str | None

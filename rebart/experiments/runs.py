@@ -20,7 +20,7 @@ class Stage:
     """One training, with a learning-rate schedule of its own.
 
     A fine-tuning's stage trains on the run's corpus, and only has a recipe. A mixture's stage draws
-    documents from several corpora, and varies the given fractions of them.
+    documents from several corpora, and augments the given fraction of them in each way.
     """
 
     recipe: Recipe
@@ -38,9 +38,9 @@ class Evaluation:
     corpus: str
     split: str = "test"
     sample: PositiveInt | None = None  # so many documents, the same for every model; None is all
-    percent: PositiveInt = 100  # it is made when so much of the stage's training is done
+    percent: PositiveInt = 100  # evaluate after this percentage of the stage's steps
     stage: PositiveInt = 1  # counted from 1
-    decoding: Decoding | None = None  # the search that users get; None is the paper's decoding
+    decoding: Decoding | None = None  # a mode of `Search`; None is greedy, as in the paper
     units: Annotated[int, Field(ge=2)] | None = None  # a document is cut into so many fragments
     unit_length: PositiveInt | None = None  # sentences in each; None spreads the whole document
 
@@ -71,7 +71,7 @@ class Branch:
 @with_config(NO_UNKNOWN_KEYS)
 @dataclass(frozen=True, kw_only=True)
 class BaselineSettings:
-    """Settings of the poster's models. The defaults are the poster's, which omits `ngram_order`."""
+    """The poster's settings. It gives no `ngram_order`, so that default is ours."""
 
     fragments: Annotated[int, Field(ge=2)] = 5  # k
     fragment_length: PositiveInt = 5  # sentences, for the transitional model

@@ -17,7 +17,7 @@ from rebart.poster.fragments import cut
 
 HELD_OUT_ARTICLES = 10  # one in so many
 FRAGMENTS = (2, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 6, 8, 10)  # mostly the poster's five
-# Whole fragments cost many tokens for each order learnt, so most are trained on by their ends.
+# To save tokens, most training fragments keep only their first and last 1 or 2 sentences.
 FRAGMENT_ENDS = (1, 2, None)
 Corpora = Mapping[str, DatasetDict]
 

@@ -1,8 +1,10 @@
-"""Finding, reading and writing records, and telling whether one stands for a run."""
+"""Reading and writing records and cached work, and checking whether a record completes a run."""
 
 import gzip
 import os
+import re
 import shlex
+import shutil
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
@@ -10,11 +12,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from filelock import BaseFileLock, FileLock
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from rebart.errors import UserError, summarize
-from rebart.experiments.cache import REPORT, read_cached
 from rebart.experiments.profiles import Profile
 from rebart.experiments.records import (
     FORMAT_VERSION,
@@ -33,6 +34,10 @@ from rebart.models.cards import WEIGHTS
 from rebart.resources import RELEASED_MODEL, is_installed, project_root
 
 Line = TypeVar("Line", bound=BaseModel)
+T = TypeVar("T")
+REPORT = "training.json"  # beside each file of weights
+REDO = "redo"  # where `--redo` works, so that the old record keeps its weights until it is replaced
+OWN_FOLDER = re.compile(r"[0-9a-f]{16}|predictions")
 _RECORD: TypeAdapter[Record] = TypeAdapter(AnyRecord)
 
 
@@ -42,7 +47,7 @@ class DamagedRecord(UserError):
 
 @dataclass(frozen=True)
 class Remaining:
-    """What a record lacks to stand for a run."""
+    """The differences between a requested run and its stored record."""
 
     conflicts: list[str]  # what only `--redo` can change, since it replaces recorded work
     missing: list[str]  # what can be added to the record
@@ -60,7 +65,9 @@ def remaining(run: Run, record: Record | None) -> Remaining:
     done = record.run.parts | {"method": record.method} if record else {}
     missing = [name for name in wanted if name not in done]
     conflicts = [
-        name if is_dataclass(value) else f"{name} ({done[name]!r}, and now {value!r})"
+        name
+        if is_dataclass(value) or isinstance(value, tuple)
+        else f"{name} ({done[name]!r}, and now {value!r})"
         for name, value in wanted.items()
         if done.get(name, value) != value
     ]
@@ -124,7 +131,7 @@ class Store:
         return record
 
     def matching(self, run: Run) -> Record | None:
-        """The record that stands for `run`, if nothing is left to do."""
+        """The record of `run`, if it is complete and has the same settings."""
         record = self.read(run.name)
         return record if remaining(run, record).is_empty else None
 
@@ -191,6 +198,25 @@ class Store:
             f"{path} is damaged ({cause}): restore it, or redo it with "
             f"`{self.command(name)} --redo`."
         )
+
+
+def read_cached(path: Path, kind: type[T]) -> T | None:
+    """The value in a JSON file. A damaged file counts as missing, so its work is done again."""
+    try:
+        return TypeAdapter(kind).validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def adopt_redo(folder: Path) -> None:
+    """Let the work of a finished `--redo` take the place of the old record's."""
+    for old in folder.glob("*"):
+        if OWN_FOLDER.fullmatch(old.name):
+            shutil.rmtree(old)
+    if (folder / REDO).exists():
+        for new in (folder / REDO).iterdir():
+            new.rename(folder / new.name)
+        (folder / REDO).rmdir()
 
 
 def _check_format(content: object, path: Path) -> None:

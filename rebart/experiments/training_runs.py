@@ -17,7 +17,6 @@ from pydantic import TypeAdapter
 
 from rebart.data.corpora import fingerprint
 from rebart.errors import UserError
-from rebart.experiments.cache import REPORT, read_cached
 from rebart.experiments.evaluation import evaluate
 from rebart.experiments.inspection import make_showcase, map_attention
 from rebart.experiments.provenance import current_provenance
@@ -34,7 +33,7 @@ from rebart.experiments.records import (
 )
 from rebart.experiments.runs import METHOD_VERSION, Evaluation, Stage, Training
 from rebart.experiments.selection import Corpora, evaluation_documents, training_documents
-from rebart.experiments.store import Store, remaining
+from rebart.experiments.store import REPORT, Store, read_cached, remaining
 from rebart.files import digest, write_atomically
 from rebart.models.backbones import backbone_files, resolved_revision
 from rebart.models.cards import WEIGHTS
@@ -52,7 +51,7 @@ class TrainingJob:
     corpora: Corpora
     hardware: Hardware
     store: Store
-    cache: Path  # the run's own folder there
+    cache: Path  # this run's folder in the cache
     earlier: TrainingRecord | None  # the record to add to
 
     def __post_init__(self) -> None:
@@ -120,11 +119,11 @@ class TrainingJob:
         cached = read_cached(folder / REPORT, TrainingReport) if weights.exists() else None
         report = self.distributed.broadcast(cached) or self._fit(stage, split, midway, folder)
 
-        def too_late() -> ReBart:
+        def refuse_to_load() -> ReBart:
             raise UserError(f"{folder} has lost predictions made midway: delete it, and run again.")
 
         for evaluation in midway:
-            self._evaluate(evaluation, too_late, parts)
+            self._evaluate(evaluation, refuse_to_load, parts)
         checksum = digest(weights.read_bytes()) if self.run.is_mixture else None
         return StageReport(settings=stage, training=report, weights=checksum)
 
@@ -157,7 +156,7 @@ class TrainingJob:
             sittings=read_cached(log, list[Provenance]) or [],
         )
         if self.distributed.is_main:
-            # A mixture's weights are released in bf16, so those are evaluated and trained further.
+            # A mixture is saved in bf16, so evaluations and later stages use what is released.
             dtype = torch.bfloat16 if self.run.is_mixture else torch.float32
             save_weights(folder / WEIGHTS, model, dtype)
             write_atomically(folder / REPORT, report.model_dump_json().encode())
@@ -200,7 +199,7 @@ class TrainingJob:
             )
 
         showcase = earlier.showcase if earlier else None
-        if showcase and self.todo.stages:  # it shows weights that are no longer the last
+        if showcase and self.todo.stages:  # new stages make the old showcase stale
             self.files = {name: f for name, f in self.files.items() if name not in showcase.files}
             showcase = None
         if run.showcase and not showcase:
@@ -224,7 +223,7 @@ class TrainingJob:
 
 
 def _same_inputs(report: StageReport, stage: Stage, split: Dataset) -> bool:
-    """Whether `report` is of this stage, on this text, from today's files of a local backbone."""
+    """Whether `report` has this stage's settings, training data and local backbone files."""
     revision = report.training.backbone_revision
     is_local = Path(stage.recipe.backbone).is_dir()
     if is_local and revision not in (None, resolved_revision(stage.recipe)):

@@ -52,9 +52,10 @@ def next_tokens(model: ReBart, hidden: Tensor, prefixes: Sequence[list[int]]) ->
 
     This is the place for a ban or a penalty. Speculative decoding, which stands in for
     `greedy_decode` when a BART writes text on a CPU, chooses its tokens here too.
+    `constrained_decode`, and so `rebart order`, does not.
     """
-    logits = model.logits(hidden)  # (batch, vocabulary)
-    return model.argmax(hidden, logits).tolist()
+    logits = model.next_token_logits(hidden)  # (batch, vocabulary)
+    return logits.argmax(dim=1).tolist()
 
 
 @torch.no_grad()

@@ -113,7 +113,7 @@ class Format:
     def number_ids(self) -> list[int]:
         """The single token that stands for each of 0, 1, 2, … in a target."""
         ids = self.marker_init_ids[:NUM_MARKERS]
-        # T5 spells some numbers in two pieces. Its range ends where the last piece is ambiguous.
+        # T5 splits some numbers in two. Stop at the first whose last token is already in use.
         repeats = [i for i, token in enumerate(ids) if token in ids[:i]]
         return ids[: min(repeats, default=NUM_MARKERS)]
 

@@ -49,7 +49,7 @@ class Runtime:
     training_tokens: int | None = None  # the most source tokens in a micro-batch
     encoder_tokens: int = 32768  # source tokens in a batch, when predicting
     decoder_tokens: int = 32768
-    lanes: int = 1  # a decoder's batch is dealt into so many, which `map` may run at once
+    lanes: int = 1  # sub-batches of each decoder batch; `map` may run them in parallel
     map: Callable[..., Iterable[Any]] = map
     text_decoder: Callable[..., list[list[int]]] | None = None  # a faster `greedy_decode`
 

@@ -56,7 +56,10 @@ class ReBart(nn.Module):
         self.to(hardware.device)
 
     def forward(self, sources: Sequence[Source], targets: Sequence[list[int]]) -> Tensor:
-        """The loss: teacher-forced cross-entropy, summed over the targets' tokens."""
+        """The loss: teacher-forced cross-entropy, summed over the targets' tokens.
+
+        It must be a sum, since `training.backward` divides by a whole step's tokens.
+        """
         prefix = self.format.decoder_prefix
         decoder_input_ids = self.pad([prefix + ids[:-1] for ids in targets], self.format.eos_id)
         hidden, _ = self.decode(decoder_input_ids, self.encode(sources))
@@ -105,10 +108,11 @@ class ReBart(nn.Module):
             raise UserError("The model's scores are not finite: check its weights and backbone.")
         return logits
 
-    def argmax(self, hidden: Tensor, logits: Tensor) -> Tensor:
-        """Each row's best token. The top few are compared again in fp32, as bf16 logits can tie."""
+    def next_token_logits(self, hidden: Tensor) -> Tensor:
+        """`logits` (batch, vocabulary), the top few recomputed in fp32, as bf16 ones can tie."""
+        logits = self.logits(hidden)
         top = logits.topk(RESCORED_TOKENS).indices  # (batch, k)
-        return top.gather(1, self.candidate_logits(hidden, top).argmax(dim=1, keepdim=True))[:, 0]
+        return logits.scatter_(1, top, self.candidate_logits(hidden, top))
 
     def pad(self, rows: Sequence[list[int]], value: int) -> Tensor:
         width = max(map(len, rows))
@@ -129,7 +133,9 @@ class ReBart(nn.Module):
         """Fold the adapters into the backbone, which then predicts faster and can learn no more."""
         for name, layer in self.lora_layers().items():
             layer.merge()
-            self.set_submodule(name, layer.base_layer)
+            merged = nn.Linear(layer.in_features, layer.out_features, device="meta")
+            merged.weight, merged.bias = layer.base_layer.weight, layer.base_layer.bias
+            self.set_submodule(name, merged)
 
     def _add_lora(self, rank: int) -> None:
         """Freeze the backbone, and add an adapter to every linear layer but the output layer."""
@@ -141,7 +147,7 @@ class ReBart(nn.Module):
         for layer in self.lora_layers().values():  # small updates would vanish in bf16
             layer.lora_A.float()
             layer.lora_B.float()
-            layer.cast_input_dtype_enabled = False  # autocast sees to that
+            layer.cast_input_dtype_enabled = False  # autocast already casts the input
 
     def _output_layer(self) -> tuple[Tensor, Tensor | None]:
         bias = getattr(self.backbone, "final_logits_bias", None)

@@ -18,7 +18,7 @@ from rebart.data.documents import Puzzle, permutation, shuffle
 from rebart.models.settings import Recipe
 
 T = TypeVar("T")
-Draws = NDArray[np.int64]  # each is epoch * corpus size + row
+Draws = NDArray[np.int64]  # indices of examples, as epoch * corpus size + row
 STEPS_SORTED_TOGETHER = 50
 ROUGH_TOKEN = re.compile(r"'?\w{1,12}|\S")
 

@@ -1,4 +1,4 @@
-"""Ordering as users get it: in a canonical input order, with a beam if asked, and at any length."""
+"""The search behind `rebart order`: a canonical input order, beam search, and long documents."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -110,7 +110,7 @@ def beam_search(model: ReBart, sentences: Sequence[str], shuffles: int, beam: in
         rows = each_shuffle.repeat(width)  # (beam × shuffle,)
         hidden, cache = model.decode(ids, encoded.select(rows), cache)
         logits = model.candidate_logits(hidden[:, -1], number_ids[rows])
-        # A softmax ignores each shuffle's constant, so logits can serve as log-probabilities.
+        # Averaging logits equals averaging log-probabilities, up to a constant.
         scores = logits.view(width, shuffles, size).mean(dim=1).masked_fill(used, -torch.inf)
         extended = totals[:, None] + scores.log_softmax(dim=1)  # (beam, sentence)
         totals, best = extended.flatten().topk(min(beam, width * (size - step)))

@@ -25,7 +25,7 @@ from rebart.models.sampler import chunks, plan_steps, puzzles_for
 from rebart.progress import progress_bar, say
 
 CHECKPOINT_SECONDS = 120.0
-TRAINING_PER_SAVE = 50  # a slow save stretches the interval, so that saving takes 2% of the time
+TRAINING_TO_SAVING_TIME = 50  # a slow save stretches the interval to this multiple of it
 
 
 def train(
@@ -74,7 +74,7 @@ def train(
             if distributed.is_main and (now := time.monotonic()) >= next_save:
                 save_checkpoint(checkpoint, model, optimizer, history)
                 saving = time.monotonic() - now
-                next_save = now + max(CHECKPOINT_SECONDS, TRAINING_PER_SAVE * saving)
+                next_save = now + max(CHECKPOINT_SECONDS, TRAINING_TO_SAVING_TIME * saving)
             bar.set_postfix(loss=f"{fmean(history.losses[-10:]):.3f}", refresh=False)
             bar.update()
     return history

@@ -12,8 +12,8 @@ from rebart.experiments.store import Store
 from rebart.models.settings import Recipe
 
 PAPERS_BACKBONES = ("facebook/bart-large", "google-t5/t5-large")
-# How the corpora behind the committed records differ. A reader's copy has another fingerprint.
-COPIES = {
+# How our corpora differ from the paper's. A caveat is only shown if the fingerprints are ours.
+CORPUS_CAVEATS = {
     "aan": "is rebuilt",
     "nsf": "is a stand-in",
     "arxiv": "is a sample",
@@ -92,7 +92,7 @@ def describe_stand_ins(records: Sequence[Record], corpora: Iterable[str]) -> str
     used = {item for record in records for item in record.split_fingerprints.items()}
     committed = Store(load_profile("cpu"))
     for corpus in corpora:
-        stats = committed.read(f"census-{corpus}") if corpus in COPIES else None
+        stats = committed.read(f"census-{corpus}") if corpus in CORPUS_CAVEATS else None
         if stats and used & stats.split_fingerprints.items():
-            notes.append(f"our {CORPORA[corpus]} {COPIES[corpus]}")
+            notes.append(f"our {CORPORA[corpus]} {CORPUS_CAVEATS[corpus]}")
     return f"Note: {'; '.join(notes)}." if notes else ""

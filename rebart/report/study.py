@@ -32,7 +32,7 @@ from rebart.experiments.records import (
     predictions_file,
     projection_file,
 )
-from rebart.experiments.runs import BaselineFit, Probe, Run
+from rebart.experiments.runs import BaselineFit, Run
 from rebart.experiments.store import Line, Store
 from rebart.report.descriptions import describe_stand_ins
 from rebart.report.parameters import Parameters
@@ -57,6 +57,7 @@ class Study:
     """Runs are named as `rebart runs` lists them; the parameter `seed` selects among their seeds.
 
     A run that the profile lacks has no record and no predictions, and tables show it as "not run".
+    Asking for its other files raises `NoEvidence`.
     """
 
     def __init__(self, parameters: Parameters) -> None:
@@ -67,7 +68,8 @@ class Study:
         self.corpora = list(dict.fromkeys(parameters.corpora or CORPORA))
         names = (run.name for run in plan(profile))
         planned = zip(names, plan(profile, parameters.seed), strict=True)
-        self.runs = {name: run for name, run in planned if self._is_selected(run)}
+        left_out = set(CORPORA) - set(self.corpora)
+        self.runs = {name: run for name, run in planned if run.corpus not in left_out}
         self._records: dict[str, Record] = {}
         self._read_predictions = cache(self.store.predictions)
 
@@ -92,7 +94,9 @@ class Study:
         Examples: `("marker-aan", "sind")`, `("poster-aan", "naive-bayes.test")`, and
         `("released", corpus="aan", split="validation", decoding="best")`.
         """
-        if not evaluation:
+        if bool(evaluation) == bool(settings):
+            raise TypeError("Give either an evaluation's name or its settings.")
+        if settings:
             names = (report.settings.name for report in self.evaluations(run, **settings))
             return [prediction for name in names for prediction in self.predictions(run, name)]
         record = self.record(run)
@@ -148,13 +152,11 @@ class Study:
         }
 
     def stand_ins(self, runs: Iterable[str] | None = None, corpora: Iterable[str] = ()) -> str:
-        """A caption's note on what is not the paper's: by default, in the text-to-marker runs."""
+        """A note naming the backbones and corpora of `runs` (by default, the main runs) that
+        differ from the paper's."""
         if runs is None:
             runs, corpora = [f"marker-{c}" for c in self.trained_corpora], self.trained_corpora
         return describe_stand_ins(list(filter(None, map(self.record, runs))), corpora)
-
-    def _is_selected(self, run: Run) -> bool:
-        return isinstance(run, Probe) or run.corpus in self.corpora or run.corpus not in CORPORA
 
     def _require(self, run: Run) -> Record:
         parameters, run_missing = self.parameters, self.parameters.run_missing

@@ -103,7 +103,7 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
 
 
 def side_by_side(ordering: Ordering | None) -> HTML:
-    """A reader's text beside its order. There is no CSV: a spreadsheet would run the text."""
+    """A reader's text beside its order. There is no CSV, to rule out formula injection."""
     if not ordering:
         return HTML(f'<div class="rebart-table">{NOTHING_RUN}</div>')
     placed = list(zip(ordering.order, ordering.sentences, strict=True))

@@ -155,7 +155,7 @@ CHANGED = SECOND.replace("30", "40")
 def test_an_estimate_leaves_out_what_will_be_taken_over(whole, tmp_path, stages, exams, done):
     def tokens(name, *settings):
         own = store_of(tmp_path / name, *settings)
-        return estimate_cost(own.profile.mixtures["released"], own.read("released"), own).input_ids
+        return estimate_cost(own.profile.mixtures["released"], own.read("released"), own).tokens
 
     shutil.copytree(whole.folder, tmp_path / "continued" / "results" / "quick")
     left = tokens("fresh", stages, exams) - (tokens("done", *done) if done else 0)

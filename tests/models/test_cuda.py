@@ -108,7 +108,7 @@ def test_training_resumes_on_either_device(tmp_path, monkeypatch, capsys, first,
 
     recipe = replace(SHORT, documents=160)
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(training, "TRAINING_PER_SAVE", 0)
+    monkeypatch.setattr(training, "TRAINING_TO_SAVING_TIME", 0)
     with pytest.raises(MemoryError):
         losses(first, "parts", (50, stop))
     assert losses(then, "parts") == pytest.approx(losses("cpu", "whole"), abs=2e-3)

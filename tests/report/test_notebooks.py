@@ -104,6 +104,12 @@ def test_records_of_different_texts_are_not_mixed_in_silence(store, monkeypatch)
     assert "different versions of `rocstories/test`" in warning.data
 
 
+@pytest.mark.parametrize("query", [{}, {"corpsu": "aan"}, {"evaluation": "aan", "split": "test"}])
+def test_a_vague_or_misspelt_query_for_predictions_is_no_empty_result(query):
+    with pytest.raises(TypeError):
+        open_study(DEFAULTS).predictions("marker-aan", **query)
+
+
 def test_a_table_formats_numbers_and_its_csv_keeps_them_numeric():
     rows = [
         {"System": "ours", "Documents": 1200, "PMR": Estimate(0.5, 0.25, 0.75), "τ": -0.0001},

@@ -114,12 +114,9 @@ RULES = (
 )
 
 
-def _all_above(
-    claim: str, rule: str, interval: dict[str, Estimate], threshold: float = 0
-) -> Finding:
-    return Finding(
-        claim, rule, all_of(above(interval, threshold) for interval in interval.values()), interval
-    )
+def _all_above(claim: str, rule: str, evidence: dict[str, Estimate], least: float = 0) -> Finding:
+    verdict = all_of(above(interval, least) for interval in evidence.values())
+    return Finding(claim, rule, verdict, evidence)
 
 
 def _tau(tested: ByModel, category: str, method: str) -> Estimate:

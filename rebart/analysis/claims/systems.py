@@ -20,9 +20,9 @@ FindProbe = Callable[[str], Probed]
 # Our NSF is another corpus than BERSON's, and BERSON has no score on Movie Plots.
 LIKE_BERSON = ("neurips", "aan", "arxiv", "rocstories", "sind")
 LONG = ("nsf", "arxiv", "movie_plots")
-FINAL = "marker-rocstories"
+MAIN_RUN = "marker-rocstories"
 TABLE_4 = {
-    ("BART", "text-to-marker"): FINAL,
+    ("BART", "text-to-marker"): MAIN_RUN,
     ("BART", "text-to-text"): "text-rocstories",
     ("T5", "text-to-marker"): "t5-marker",
     ("T5", "text-to-text"): "t5-text",
@@ -30,7 +30,7 @@ TABLE_4 = {
 PROBES = {"bart": "BART-large", "t5": "T5-large", "bart-base": "BART-base"}
 
 
-def like_berson(find: Find, corpus: str) -> Predictions:
+def on_bersons_test_set(find: Find, corpus: str) -> Predictions:
     """Our predictions for the test set that BERSON used: on NeurIPS, that of 402 abstracts."""
     run = f"marker-{corpus}"
     return find(run, f"{corpus}.test-402") or find(run, corpus)
@@ -39,7 +39,7 @@ def like_berson(find: Find, corpus: str) -> Predictions:
 def beats_berson(find: Find, metric: str) -> Finding:
     def measure(corpus: str) -> Estimate:
         theirs = quoted(published_score("BERSON", corpus, metric))
-        return estimate(like_berson(find, corpus), metric).minus(theirs)
+        return estimate(on_bersons_test_set(find, corpus), metric).minus(theirs)
 
     label = "PMR" if metric == "pmr" else "τ"
     return check_claim(
@@ -159,7 +159,7 @@ def markers_matter(find: Find) -> Finding:
         "Without markers, the model does clearly worse.",
         "At this budget, the final setup's lead in Acc and in τ is above 0.",
         {"acc_pooled": "Acc", "tau": "τ"},
-        lambda metric: _lead(find, FINAL, "no-markers", metric),
+        lambda metric: _lead(find, MAIN_RUN, "no-markers", metric),
     )
 
 
@@ -168,7 +168,7 @@ def marker_order_hardly_matters(find: Find) -> Finding:
         "Random markers do nearly as well as sequential ones.",
         "At this budget, the final setup's lead in Acc and in τ is within 0.03 of 0.",
         {"acc_pooled": "Acc", "tau": "τ"},
-        lambda metric: _lead(find, FINAL, "random-markers", metric),
+        lambda metric: _lead(find, MAIN_RUN, "random-markers", metric),
         partial(within, target=0, margin=0.03),
     )
 

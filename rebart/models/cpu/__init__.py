@@ -18,7 +18,7 @@ from rebart.models.network import ReBart
 
 # A CPU gains nothing from a larger micro-batch, and 4,096 tokens would take 12 GB in fp32.
 TRAINING_TOKENS = {torch.bfloat16: 2048, torch.float32: 1024}
-ENCODER_TOKENS = 1024  # so few fit the processor's cache
+ENCODER_TOKENS = 1024  # small enough to fit the processor's cache
 DECODER_TOKENS = 4096  # each takes 100 to 200 kB of cached keys and values
 UNCACHED_DECODER_TOKENS = 16384
 LANES = 2  # more would wait for Python's lock
@@ -60,7 +60,7 @@ def _lanes(threads: int) -> ThreadPoolExecutor:
     def start() -> None:
         torch.get_num_threads()  # a thread's first call would otherwise undo the next line
         torch.set_num_threads(threads // LANES)
-        # That also set the default of threads started later, which a throw-away thread puts back.
+        # `set_num_threads` also sets the global default: restore that from another thread.
         with ThreadPoolExecutor(1) as other:
             other.submit(torch.set_num_threads, threads)
 

@@ -27,7 +27,7 @@ def pack_frozen_layers(model: ReBart) -> None:
     for name, layer in list(model.backbone.named_modules()):
         if type(layer) is nn.Linear and layer is not head and not layer.weight.requires_grad:
             # BART's fc2 reads sparse features that 8 bits cannot resolve: it would add more error
-            # than all other layers together. Rounding T5's forward pass turns its gradient.
+            # than all other layers together. In T5, an int8 forward pass distorts the gradient.
             int8_forward = int8 and model.is_bart and "fc2" not in name
             model.backbone.set_submodule(name, PackedLinear(layer, int8_forward, int8))
 
@@ -97,7 +97,7 @@ class Int8Product:
 def float_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     """The same product, unrounded."""
     if weight.dtype == torch.bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16"):
-        # oneDNN would otherwise rearrange the matrix at each call, which few rows do not repay.
+        # Pack the weight once: repacking it at every call dominates the time of small batches.
         packed = torch.ops.mkldnn._reorder_linear_weight(weight)
         return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
     return partial(nn.functional.linear, weight=weight, bias=bias)

@@ -40,7 +40,7 @@ def speculative_decode(model: ReBart, sources: Sequence[Source], encoded: Encode
         for row, guess in list(drafts.items()):
             output, tokens = outputs[row], list(islice(chosen, len(guess) + 1))
             output += tokens[: len(_common_prefix([guess, tokens])) + 1]
-            if output[-1] == model.format.eos_id:  # no draft holds it, so it can only come last
+            if output[-1] == model.format.eos_id:  # it is in no draft, so it comes last
                 del output[-1], drafts[row]
             elif room := limits[row] - len(output):
                 drafts[row] = draft(output, sources[row].sentence_ids)[: room - 1]

@@ -48,6 +48,15 @@ def test_a_model_for_inference_predicts_as_before(backbone, precision, within, t
 
 
 @x86_only
+def test_merging_after_an_int8_pass_keeps_what_the_adapters_learnt():
+    model = new_model(Recipe(backbone="tiny-bart", lora_rank=4), precision="int8").eval()
+    sources = [model.format.source(["Ada slept.", "Ada woke."])]
+    untrained, before = model.encode(sources).states, perturbed(model).encode(sources).states
+    model.merge_lora()
+    assert error(model.encode(sources).states, before) < 0.2 * error(untrained, before)
+
+
+@x86_only
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("kind", ["normal", "outliers", "saturated", "zero rows", "uneven rows"])
 def test_an_int8_product_is_close_to_the_exact_one(kind, dtype):
