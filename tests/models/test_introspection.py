@@ -28,6 +28,7 @@ def test_the_norms_are_those_of_each_weighted_value_put_through_the_layer(backbo
     found = attention_norms(for_inference(model, tmp_path), source, PUZZLES[0].gold)
     assert found.shape == (2, 4, source.num_sentences, len(source.input_ids))
 
+    model.backbone.set_attn_implementation("eager")
     decoder, (states, _) = model.backbone.get_decoder(), model.encode([source])
     given = torch.tensor([model.format.decoder_prefix + target])
     weights = decoder(given, encoder_hidden_states=states, output_attentions=True).cross_attentions

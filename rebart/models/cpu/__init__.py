@@ -1,6 +1,6 @@
 """Speed-ups for a CPU. They change results only by rounding, and a GPU gets none of them.
 
-The guide's page on performance says what each one gains.
+The guide's page on performance gives the reason for each.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -26,7 +26,9 @@ LANES = 2  # more would wait for Python's lock
 
 def optimize(model: ReBart, inference_only: bool) -> None:
     """Speed up `model` in place. If `inference_only`, its weights must never change again."""
-    model.backbone.set_attn_implementation("eager")  # the fused kernel is slow in bf16
+    # On a CPU, the fused attention kernel only pays when a BART is trained in fp32.
+    if inference_only or model.hardware.dtype == torch.bfloat16 or not model.is_bart:
+        model.backbone.set_attn_implementation("eager")
     model.runtime = Runtime(
         training_tokens=TRAINING_TOKENS[model.hardware.dtype],
         encoder_tokens=ENCODER_TOKENS,
