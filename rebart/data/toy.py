@@ -28,6 +28,14 @@ SHOWN_STORY = (
     "She asked the baker next door what had gone wrong.",
     "He told her to let the dough rise overnight.",
 )
+# In order. Like most stories, it repeats pairs of words: "a cake", "the store".
+REPEATING_STORY = (
+    "Omar wanted to bake a cake for his sister.",
+    "He walked to the store to buy flour.",
+    "But the store was closed for the holiday.",
+    "He borrowed flour from a neighbour and baked a cake.",
+    "It was a happy birthday for his sister.",
+)
 STAGES = [
     ["At dawn {name} wanted a {colour} {thing}.", "{name} woke and planned a {colour} {thing}."],
     ["{name} bought {colour} wood that morning.", "After breakfast {name} fetched the tools."],

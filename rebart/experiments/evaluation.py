@@ -8,17 +8,24 @@ from datasets import Dataset
 from pydantic import BaseModel
 
 from rebart.data.corpora import documents, fingerprint
-from rebart.data.documents import Puzzle, permutation, shuffle
-from rebart.experiments.records import EvaluationReport, Prediction, Provenance, packed_lines
+from rebart.data.documents import Document, Puzzle, permutation, shuffle
+from rebart.data.toy import REPEATING_STORY
+from rebart.experiments.records import (
+    BanExample,
+    EvaluationReport,
+    Prediction,
+    Provenance,
+    packed_lines,
+)
 from rebart.experiments.runs import Evaluation
 from rebart.experiments.store import read_cached
 from rebart.files import digest, write_atomically
 from rebart.models.distributed import Distributed
-from rebart.models.inference import predict
+from rebart.models.inference import generate, predict
 from rebart.models.network import ReBart
 from rebart.models.sampler import chunks
 from rebart.models.search import Search
-from rebart.models.settings import UNITS_PER_PASS, Decoding
+from rebart.models.settings import UNITS_PER_PASS
 from rebart.progress import progress_bar, say
 
 # Documents in a part: enough to fill batches, and few enough for processes to share a sample.
@@ -54,7 +61,7 @@ def evaluate(
             if distributed.rank < len(paths):
                 path, model, started = paths[distributed.rank], get_model(), time.monotonic()
                 puzzles = [shuffle(document) for document in documents(split, part_rows[path])]
-                predictions, tokens = _predict(model, puzzles, evaluation.decoding)
+                predictions, tokens = _predict(model, puzzles, evaluation)
                 part = _Part(
                     predictions=predictions,
                     source_tokens=tokens,
@@ -75,6 +82,9 @@ def evaluate(
         seconds=round(sum(part.seconds for part in parts), 1),
         sittings=list({repr(part.provenance): part.provenance for part in parts}.values()),
         checksum=digest(content),
+        example=_ban_example(get_model(), ban)
+        if (ban := evaluation.no_repeat_ngram_size)
+        else None,
     )
     return report, content
 
@@ -82,6 +92,17 @@ def evaluate(
 def sample_rows(size: int, sample: int | None) -> list[int]:
     """A fixed random sample of a split's rows. A smaller sample is part of every larger one."""
     return sorted(permutation(size, "sample")[:sample])
+
+
+def _ban_example(model: ReBart, n: int) -> BanExample:
+    source = model.format.source(shuffle(Document("story", REPEATING_STORY)).sentences)
+    [without_ban], [with_ban] = generate(model, [source]), generate(model, [source], n)
+    return BanExample(story=REPEATING_STORY, without_ban=without_ban, with_ban=with_ban)
+
+
+def _repeats_ngram(ids: list[int], n: int) -> bool:
+    ngrams = [tuple(ids[start : start + n]) for start in range(len(ids) - n + 1)]
+    return len(set(ngrams)) < len(ngrams)
 
 
 def _part_size(evaluation: Evaluation) -> int:
@@ -92,11 +113,11 @@ def _part_size(evaluation: Evaluation) -> int:
 
 
 def _predict(
-    model: ReBart, puzzles: list[Puzzle], decoding: Decoding | None
+    model: ReBart, puzzles: list[Puzzle], evaluation: Evaluation
 ) -> tuple[list[Prediction], int]:
     """The predictions, and the number of source tokens that they took."""
-    if decoding:
-        results = Search(model, decoding)([puzzle.sentences for puzzle in puzzles])
+    if evaluation.decoding:
+        results = Search(model, evaluation.decoding)([puzzle.sentences for puzzle in puzzles])
         return [
             Prediction(
                 id=puzzle.id,
@@ -108,6 +129,7 @@ def _predict(
             for puzzle, result in zip(puzzles, results, strict=True)
         ], sum(result.source_tokens for result in results)
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
+    ban = evaluation.no_repeat_ngram_size
     return [
         Prediction(
             id=puzzle.id,
@@ -117,6 +139,9 @@ def _predict(
             confidence=decoded.confidence and round(decoded.confidence, 4),
             verbatim=decoded.verbatim,
             shortened=source.truncated,
+            blocked=_repeats_ngram(model.format.target(source, puzzle.gold), ban) if ban else None,
         )
-        for puzzle, source, decoded in zip(puzzles, sources, predict(model, sources), strict=True)
+        for puzzle, source, decoded in zip(
+            puzzles, sources, predict(model, sources, ban), strict=True
+        )
     ], sum(len(source.input_ids) for source in sources)

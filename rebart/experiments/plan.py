@@ -64,6 +64,9 @@ def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Tr
     corpus, recipe = variant.corpus, variant.recipe
     splits = () if variant.test_sample == 0 else ("test", *profile.extra_tests.get(corpus, ()))
     tests = [Evaluation(corpus, split, variant.test_sample) for split in splits]
+    if tests and (size := variant.no_repeat_ngram_size):
+        documents = variant.no_repeat_sample or variant.test_sample
+        tests.append(Evaluation(corpus, "test", documents, no_repeat_ngram_size=size))
     sample = profile.curve_samples.get(corpus) if splits and recipe.output == "numbers" else None
     curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
     evaluations = (*curve, Evaluation(corpus, "validation", profile.validation_sample), *tests)

@@ -69,6 +69,7 @@ class Prediction(_Stored):
     confidence: float | None = None
     verbatim: bool | None = None  # for an output of text
     shortened: bool | None = None
+    blocked: bool | None = None  # under a ban on repeated n-grams: whether the target repeats one
     labels: list[int] | None = None  # the poster's models: each fragment's likeliest position
 
 
@@ -134,6 +135,14 @@ class StageReport(_Stored):
     weights: str | None  # the checksum of the weights that it left; a fine-tuning stores none
 
 
+class BanExample(_Stored):
+    """A built-in story, as a model writes it without and with a ban on repeated n-grams."""
+
+    story: tuple[str, ...]
+    without_ban: str
+    with_ban: str
+
+
 class EvaluationReport(_Stored):
     fingerprint: str
     documents: int
@@ -142,11 +151,13 @@ class EvaluationReport(_Stored):
     sittings: list[Provenance]
     checksum: str  # of the predictions' file
     settings: Evaluation
+    example: BanExample | None = Field(default=None, exclude_if=lambda example: example is None)
 
     @field_serializer("settings")
     def _stored_keys(self, settings: Evaluation) -> dict[str, object]:
         """Format 1 stores only the settings that apply to the kind of run."""
         others = ["percent"] if settings.decoding else ["stage", "decoding", "units", "unit_length"]
+        others += [] if settings.no_repeat_ngram_size else ["no_repeat_ngram_size"]
         return {key: value for key, value in vars(settings).items() if key not in others}
 
 

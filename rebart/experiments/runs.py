@@ -43,6 +43,7 @@ class Evaluation:
     decoding: Decoding | None = None  # a mode of `Search`; None is greedy, as in the paper
     units: Annotated[int, Field(ge=2)] | None = None  # a document is cut into so many fragments
     unit_length: PositiveInt | None = None  # sentences in each; None spreads the whole document
+    no_repeat_ngram_size: PositiveInt | None = None  # greedy decoding may repeat no such n-gram
 
     @property
     def midway(self) -> bool:
@@ -56,7 +57,8 @@ class Evaluation:
             words = [self.corpus, self.split, fragments, self.decoding, f"stage{self.stage}"]
         else:
             words = [self.corpus, None if self.split == "test" else self.split]
-        return ".".join(word for word in [*words, self.midway and f"at{self.percent}"] if word)
+        ban = self.no_repeat_ngram_size and f"norepeat{self.no_repeat_ngram_size}"
+        return ".".join(word for word in [*words, ban, self.midway and f"at{self.percent}"] if word)
 
 
 @with_config(NO_UNKNOWN_KEYS)

@@ -20,7 +20,12 @@ class ScoredOrder(NamedTuple):
 
 
 @torch.no_grad()
-def greedy_decode(model: ReBart, sources: Sequence[Source], encoded: Encoded) -> list[list[int]]:
+def greedy_decode(
+    model: ReBart,
+    sources: Sequence[Source],
+    encoded: Encoded,
+    no_repeat_ngram_size: int | None = None,
+) -> list[list[int]]:
     """The paper's decoder. Returns each document's generated tokens, without the end token.
 
     Nothing stops it from repeating a number, skipping one, or writing a word.
@@ -31,7 +36,8 @@ def greedy_decode(model: ReBart, sources: Sequence[Source], encoded: Encoded) ->
     ids, cache = [model.format.decoder_prefix] * len(sources), None
     while active:
         hidden, cache = model.decode(torch.tensor(ids, device=encoded.mask.device), encoded, cache)
-        tokens = next_tokens(model, hidden[:, -1], [outputs[document] for document in active])
+        prefixes = [outputs[document] for document in active]
+        tokens = next_tokens(model, hidden[:, -1], prefixes, no_repeat_ngram_size)
         unfinished = []  # rows of the batch
         for row, (document, token) in enumerate(zip(active, tokens, strict=True)):
             if token != model.format.eos_id:
@@ -47,7 +53,9 @@ def greedy_decode(model: ReBart, sources: Sequence[Source], encoded: Encoded) ->
     return outputs
 
 
-def next_tokens(model: ReBart, hidden: Tensor, prefixes: Sequence[list[int]]) -> list[int]:
+def next_tokens(
+    model: ReBart, hidden: Tensor, prefixes: Sequence[list[int]], no_repeat_ngram_size: int | None
+) -> list[int]:
     """The token to write after each prefix, given the decoder's state there (batch, hidden).
 
     This is the place for a ban or a penalty. Speculative decoding, which stands in for
@@ -55,7 +63,17 @@ def next_tokens(model: ReBart, hidden: Tensor, prefixes: Sequence[list[int]]) ->
     `constrained_decode`, and so `rebart order`, does not.
     """
     logits = model.next_token_logits(hidden)  # (batch, vocabulary)
+    if no_repeat_ngram_size:
+        for row, prefix in enumerate(prefixes):
+            banned = repeating_tokens(model.format.decoder_prefix + prefix, no_repeat_ngram_size)
+            logits[row, banned] = -torch.inf
     return logits.argmax(dim=1).tolist()
+
+
+def repeating_tokens(ids: list[int], n: int) -> list[int]:
+    """The tokens that would, after `ids`, complete an n-gram that `ids` already holds."""
+    context = ids[len(ids) - n + 1 :]
+    return [ids[end] for end in range(n - 1, len(ids)) if ids[end - n + 1 : end] == context]
 
 
 @torch.no_grad()

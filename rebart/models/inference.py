@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -27,10 +28,22 @@ class Decoded:
     verbatim: bool | None = None  # for a model that writes text: whether it only copied sentences
 
 
-def predict(model: ReBart, sources: Sequence[Source]) -> list[Decoded]:
+def predict(
+    model: ReBart, sources: Sequence[Source], no_repeat_ngram_size: int | None = None
+) -> list[Decoded]:
     """All that an evaluation records of each document."""
     decode = _decode_text if model.recipe.output == "text" else _decode_numbers
-    return _in_batches(model, sources, decode)
+    return _in_batches(model, sources, partial(decode, no_repeat_ngram_size=no_repeat_ngram_size))
+
+
+def generate(
+    model: ReBart, sources: Sequence[Source], no_repeat_ngram_size: int | None = None
+) -> list[str]:
+    """The greedy output itself, as text."""
+    decode = partial(greedy_decode, no_repeat_ngram_size=no_repeat_ngram_size)
+    return [
+        model.format.tokenizer.decode(ids).strip() for ids in _in_batches(model, sources, decode)
+    ]
 
 
 def predict_orders(model: ReBart, sources: Sequence[Source]) -> list[ScoredOrder]:
@@ -38,8 +51,10 @@ def predict_orders(model: ReBart, sources: Sequence[Source]) -> list[ScoredOrder
     return _in_batches(model, sources, constrained_decode)
 
 
-def _decode_numbers(model: ReBart, sources: Sequence[Source], encoded: Encoded) -> list[Decoded]:
-    outputs = greedy_decode(model, sources, encoded)
+def _decode_numbers(
+    model: ReBart, sources: Sequence[Source], encoded: Encoded, no_repeat_ngram_size: int | None
+) -> list[Decoded]:
+    outputs = greedy_decode(model, sources, encoded, no_repeat_ngram_size)
     orders = constrained_decode(model, sources, encoded)
     return [
         Decoded(source.places(output), *order)
@@ -47,9 +62,11 @@ def _decode_numbers(model: ReBart, sources: Sequence[Source], encoded: Encoded) 
     ]
 
 
-def _decode_text(model: ReBart, sources: Sequence[Source], encoded: Encoded) -> list[Decoded]:
+def _decode_text(
+    model: ReBart, sources: Sequence[Source], encoded: Encoded, no_repeat_ngram_size: int | None
+) -> list[Decoded]:
     decode = model.runtime.text_decoder or greedy_decode
-    texts = zip(sources, decode(model, sources, encoded), strict=True)
+    texts = zip(sources, decode(model, sources, encoded, no_repeat_ngram_size), strict=True)
     aligned = (align(text, s.sentence_ids, model.format.ends_sentence) for s, text in texts)
     return [Decoded(places, verbatim=verbatim) for places, verbatim in aligned]
 

@@ -1,13 +1,15 @@
 import json
+import re
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
-from helpers import trainings_begun, with_recipe
+from helpers import QUICK_PROFILE, trainings_begun, with_recipe
 
 from rebart import UserError
 from rebart.analysis.published import published_by_corpus
-from rebart.data.toy import toy_split
+from rebart.data.toy import REPEATING_STORY, toy_split
 from rebart.experiments.costs import Cost, estimate_cost
 from rebart.experiments.execution import Machine, execute, require
 from rebart.experiments.plan import find_run
@@ -139,6 +141,24 @@ def test_a_variant_is_a_change_to_its_corpuss_run(profile_file, run, store):
     assert record.recipe == replace(run.recipe, output="text")
     predictions = store.predictions("text", "rocstories")
     assert [(p.constrained, p.verbatim) for p in predictions] == [(None, False)] * 7
+
+
+def test_a_ban_is_a_further_test_of_the_same_weights_on_the_same_documents(profile_file, store):
+    def record(settings):
+        variant = f'text = {{ corpus = "rocstories", output = "text"{settings} }}'
+        profile_file.write_text(f"{QUICK_PROFILE}[variants]\n{variant}")
+        edited = replace(store, profile=load_profile(str(profile_file)))
+        return require(find_run(edited.profile, "text"), edited, Machine())
+
+    before, after = record(""), record(", no_repeat_ngram_size = 2, no_repeat_sample = 30")
+    assert after.training == before.training
+    assert after.evaluations["rocstories.norepeat2"].example.story == REPEATING_STORY
+    predictions = store.predictions("text", "rocstories.norepeat2")
+    stories = {story.id: story for story in toy_split("rocstories", "test")}
+    words = [re.findall(r"\w+|\.", " ".join(stories[p.id].sentences)) for p in predictions]
+    repeats = [len(set(pairwise(story))) < len(story) - 1 for story in words]
+    assert [p.blocked for p in predictions] == repeats
+    assert (len(repeats), set(repeats)) == (30, {True, False})
 
 
 def test_a_trial_never_sees_a_test_split(profile_file):

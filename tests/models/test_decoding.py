@@ -5,9 +5,13 @@ from dataclasses import replace
 import pytest
 import torch
 from helpers import CORPUS, PUZZLES, SHORT, for_inference, new_model
+from transformers import GenerationConfig
+from transformers.modeling_outputs import BaseModelOutput
 
 from rebart.models import decoding
 from rebart.models.alignment import align
+from rebart.models.cpu.speculative import speculative_decode
+from rebart.models.decoding import greedy_decode
 from rebart.models.hardware import choose_hardware
 from rebart.models.inference import Decoded, predict, predict_orders
 from rebart.models.network import ReBart
@@ -73,10 +77,39 @@ def test_decoding_is_greedy(backbone, settings, tmp_path):
 
 @pytest.mark.parametrize("settings", [{}, {"output": "text", "markers": "none"}])
 def test_a_change_to_the_choice_of_token_takes_effect(settings, tmp_path, monkeypatch):
-    def count_down(model, hidden, prefixes):
+    def count_down(model, hidden, prefixes, _):
         tokens = [*model.format.number_ids[2::-1], model.format.eos_id]
         return [tokens[min(len(prefix), 3)] for prefix in prefixes]
 
     model = for_inference(new_model(replace(SHORT, **settings)), tmp_path)
     monkeypatch.setattr(decoding, "next_tokens", count_down)
     assert predict(model, [model.format.source(["0", "1", "2"])])[0].free == [2, 1, 0]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_the_ban_on_repeated_ngrams_is_that_of_transformers(size, tmp_path):
+    model = new_model(replace(SHORT, output="text", markers="none", documents=320))
+    train(model, CORPUS["train"], tmp_path / "checkpoint")
+    form, fast = model.eval().format, for_inference(model, tmp_path)
+    sources = [form.source(puzzle.sentences) for puzzle in PUZZLES[:6]]
+    expected = []
+    for source in sources:
+        config = GenerationConfig(
+            no_repeat_ngram_size=size,
+            max_new_tokens=form.max_output_length(source),
+            eos_token_id=form.eos_id,
+            pad_token_id=form.tokenizer.pad_token_id,
+            decoder_start_token_id=form.decoder_start_id,
+        )
+        model.backbone.generation_config = config  # or the model's own would force an end token
+        [ids] = model.backbone.generate(
+            encoder_outputs=BaseModelOutput(model.encode([source]).states.detach()),
+            decoder_input_ids=torch.tensor([form.decoder_prefix]),
+        ).tolist()
+        expected.append(
+            [token for token in ids[len(form.decoder_prefix) :] if token != form.eos_id]
+        )
+    encoded = model.encode(sources)
+    assert greedy_decode(model, sources, encoded, size) == expected
+    assert speculative_decode(fast, sources, encoded, size) == expected
+    assert greedy_decode(model, sources, encoded) != expected

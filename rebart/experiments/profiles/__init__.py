@@ -28,6 +28,8 @@ class Variant:
     corpus: str
     test_sample: NonNegativeInt | None  # 0 makes it a trial, which is scored on validation alone
     recipe: Recipe
+    no_repeat_ngram_size: PositiveInt | None = None  # adds a test that is decoded under this ban
+    no_repeat_sample: PositiveInt | None = None  # that test's documents; None is `test_sample`
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -102,9 +104,10 @@ def _check_name(name: str) -> None:
 def _variant(name: str, entry: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
     _check_name(name)
     corpus, test_sample = entry.pop("corpus", None), entry.pop("test_sample", None)
+    ban = {key: entry.pop(key, None) for key in ("no_repeat_ngram_size", "no_repeat_sample")}
     if corpus not in recipes:
         raise ValueError(f"the variant {name!r} needs a `corpus` that is in [corpora]")
-    return {
+    return ban | {
         "corpus": corpus,
         "test_sample": test_sample,
         "recipe": _changed(recipes[corpus], entry),
@@ -152,8 +155,9 @@ def _check_mixture(mixture: Training, profile: Profile) -> None:
         "a name that no variant has": mixture.name not in profile.variants,
         "one or more `stages`, on one backbone and LoRA rank": len(networks) == 1,
         "`draws` in each stage": all(stage.draws for stage in mixture.stages),
-        "exams on validation, test or test-402, with no `percent`": all(
-            exam.split in ("validation", "test", "test-402") and exam.percent == 100
+        "exams on validation, test or test-402, with no `percent` or n-gram ban": all(
+            exam.split in ("validation", "test", "test-402")
+            and not (exam.percent != 100 or exam.no_repeat_ngram_size)
             for exam in exams
         ),
         "an output of numbers": all(recipe.output == "numbers" for recipe in recipes),

@@ -21,7 +21,12 @@ Tokens = list[int]
 
 
 @torch.no_grad()
-def speculative_decode(model: ReBart, sources: Sequence[Source], encoded: Encoded) -> list[Tokens]:
+def speculative_decode(
+    model: ReBart,
+    sources: Sequence[Source],
+    encoded: Encoded,
+    no_repeat_ngram_size: int | None = None,
+) -> list[Tokens]:
     """Each document's generated tokens, without the end token."""
     prefix = model.format.decoder_prefix
     limits = [model.format.max_output_length(source) for source in sources]
@@ -36,7 +41,7 @@ def speculative_decode(model: ReBart, sources: Sequence[Source], encoded: Encode
             prefixes += [outputs[row] + guess[:length] for length in range(len(guess) + 1)]
         states = zip(decoder(spans), drafts.values(), strict=True)
         hidden = torch.cat([span_states[-len(guess) - 1 :] for span_states, guess in states])
-        chosen = iter(decoding.next_tokens(model, hidden, prefixes))
+        chosen = iter(decoding.next_tokens(model, hidden, prefixes, no_repeat_ngram_size))
         for row, guess in list(drafts.items()):
             output, tokens = outputs[row], list(islice(chosen, len(guess) + 1))
             output += tokens[: len(_common_prefix([guess, tokens])) + 1]
