@@ -69,7 +69,8 @@ def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Tr
         tests.append(Evaluation(corpus, "test", documents, no_repeat_ngram_size=size))
     sample = profile.curve_samples.get(corpus) if splits and recipe.output == "numbers" else None
     curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
-    evaluations = (*curve, Evaluation(corpus, "validation", profile.validation_sample), *tests)
+    validation_sample = variant.validation_sample or profile.validation_sample
+    evaluations = (*curve, Evaluation(corpus, "validation", validation_sample), *tests)
     if seed:
         name, recipe = f"{name}-seed{seed}", replace(recipe, seed=recipe.seed + seed)
     return Training(name, corpus, profile.toy, (Stage(recipe=recipe),), evaluations)

@@ -21,6 +21,7 @@ from rebart.experiments.runs import MIXTURE, BaselineSettings, Branch, ProbeSett
 from rebart.models.settings import Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+TESTING_KEYS = ("test_sample", "validation_sample", "no_repeat_ngram_size", "no_repeat_sample")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Variant:
     corpus: str
     test_sample: NonNegativeInt | None  # 0 makes it a trial, which is scored on validation alone
     recipe: Recipe
+    validation_sample: PositiveInt | None = None  # None is the profile's
     no_repeat_ngram_size: PositiveInt | None = None  # adds a test that is decoded under this ban
     no_repeat_sample: PositiveInt | None = None  # that test's documents; None is `test_sample`
 
@@ -103,15 +105,11 @@ def _check_name(name: str) -> None:
 
 def _variant(name: str, entry: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
     _check_name(name)
-    corpus, test_sample = entry.pop("corpus", None), entry.pop("test_sample", None)
-    ban = {key: entry.pop(key, None) for key in ("no_repeat_ngram_size", "no_repeat_sample")}
+    corpus = entry.pop("corpus", None)
+    testing = {key: entry.pop(key, None) for key in TESTING_KEYS}
     if corpus not in recipes:
         raise ValueError(f"the variant {name!r} needs a `corpus` that is in [corpora]")
-    return ban | {
-        "corpus": corpus,
-        "test_sample": test_sample,
-        "recipe": _changed(recipes[corpus], entry),
-    }
+    return testing | {"corpus": corpus, "recipe": _changed(recipes[corpus], entry)}
 
 
 def _mixture(
