@@ -6,6 +6,8 @@ parts:
       - file: chapters/datasets
       - file: chapters/method
       - file: chapters/main_results
+      - file: chapters/text_baseline
+      - file: chapters/budget
       - file: chapters/bart_vs_t5
       - file: chapters/ablations
       - file: chapters/zero_shot

@@ -30,6 +30,7 @@ from rebart.analysis.probes import (
 from rebart.analysis.published import (
     POSTER_MODELS,
     published_by_corpus,
+    published_documents_seen,
     published_poster,
     published_row,
     published_score,
@@ -48,6 +49,7 @@ from rebart.analysis.statistics import (
     paired_difference,
     paired_differences,
     scores,
+    verbatim_only,
 )
 from rebart.data.names import CATEGORIES, CORPORA, TITLES
 from rebart.experiments.plan import ZERO_SHOT_CORPORA
@@ -85,6 +87,7 @@ __all__ = [
     "poster",
     "prefers_the_truth",
     "published_by_corpus",
+    "published_documents_seen",
     "published_poster",
     "published_row",
     "published_score",
@@ -103,4 +106,5 @@ __all__ = [
     "tenths",
     "transfer",
     "trends",
+    "verbatim_only",
 ]

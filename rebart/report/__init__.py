@@ -2,7 +2,6 @@
 
 from rebart.experiments.costs import Cost, duration
 from rebart.report.descriptions import (
-    NOT_COMPARABLE,
     describe_change,
     describe_machines,
     describe_mixture,
@@ -12,7 +11,7 @@ from rebart.report.descriptions import (
 from rebart.report.diagrams import draw_framework, draw_task
 from rebart.report.figures import COLOURS, PALETTE, THIN_BINS, canvas, draw_curves, figure, legend
 from rebart.report.parameters import PosterParameters, TextParameters
-from rebart.report.study import open_study
+from rebart.report.study import CLAIM_CHAPTERS, open_study
 from rebart.report.tables import (
     DIFFERENCES,
     FORMATS,
@@ -23,10 +22,10 @@ from rebart.report.tables import (
 )
 
 __all__ = [
+    "CLAIM_CHAPTERS",
     "COLOURS",
     "DIFFERENCES",
     "FORMATS",
-    "NOT_COMPARABLE",
     "PALETTE",
     "THIN_BINS",
     "Cost",

@@ -20,7 +20,7 @@ CORPUS_CAVEATS = {
     "rocstories": "is split differently",
     "movie_plots": "is a stand-in",
 }
-NOT_COMPARABLE = ("nsf", "movie_plots")  # other documents, and not just another split
+STAND_IN_CORPORA = ("nsf", "movie_plots")  # other documents, and not just another split
 
 
 def describe_recipe(recipe: Recipe) -> dict[str, str]:
@@ -89,10 +89,13 @@ def describe_stand_ins(records: Sequence[Record], corpora: Iterable[str]) -> str
     backbones = dict.fromkeys(getattr(record.main_settings, "backbone", None) for record in records)
     others = (name for name in backbones if name and name not in PAPERS_BACKBONES)
     notes = [f"{name} stands in for the paper's backbone" for name in others]
-    used = {item for record in records for item in record.split_fingerprints.items()}
-    committed = Store(load_profile("cpu"))
-    for corpus in corpora:
-        stats = committed.read(f"census-{corpus}") if corpus in CORPUS_CAVEATS else None
-        if stats and used & stats.split_fingerprints.items():
-            notes.append(f"our {CORPORA[corpus]} {CORPUS_CAVEATS[corpus]}")
+    copies = (c for c in corpora if c in CORPUS_CAVEATS and used_our_copy(records, c))
+    notes += [f"our {CORPORA[corpus]} {CORPUS_CAVEATS[corpus]}" for corpus in copies]
     return f"Note: {'; '.join(notes)}." if notes else ""
+
+
+def used_our_copy(records: Iterable[Record], corpus: str) -> bool:
+    """Whether any of `records` used the copy of `corpus` that is behind the committed records."""
+    used = {item for record in records for item in record.split_fingerprints.items()}
+    stats = Store(load_profile("cpu")).read(f"census-{corpus}")
+    return bool(stats and used & stats.split_fingerprints.items())

@@ -1,16 +1,16 @@
 """A notebook's view of the records that its parameters select."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
 from IPython.display import Markdown, display
 
 from rebart.analysis.claims import poster, systems, transfer, trends
-from rebart.analysis.claims.verdicts import Finding
+from rebart.analysis.claims.verdicts import Finding, qualify
 from rebart.analysis.probes import Probed
-from rebart.analysis.published import POSTER_MODELS
+from rebart.analysis.published import POSTER_MODELS, published_documents_seen
 from rebart.analysis.statistics import NoEvidence
 from rebart.data.names import CATEGORIES, CORPORA
 from rebart.experiments.execution import Machine, require
@@ -23,6 +23,7 @@ from rebart.experiments.records import (
     STORIES_FILE,
     AttentionMap,
     EvaluationReport,
+    FineTuningRecord,
     Point,
     Prediction,
     ProbedStory,
@@ -34,7 +35,7 @@ from rebart.experiments.records import (
 )
 from rebart.experiments.runs import BaselineFit, Run
 from rebart.experiments.store import Line, Store
-from rebart.report.descriptions import describe_stand_ins
+from rebart.report.descriptions import STAND_IN_CORPORA, describe_stand_ins, used_our_copy
 from rebart.report.parameters import Parameters
 
 TOY_NOTICE = (
@@ -129,26 +130,27 @@ class Study:
         """The projected fragments of a poster's run, or a mixture's for one category."""
         return self._lines(run, projection_file(category) if category else PROJECTION_FILE, Point)
 
-    def findings(self) -> dict[str, list[Finding]]:
-        """Every verdict of the book, by the chapter that holds its evidence."""
-        find = self.predictions
-        tested = {
-            (category, model): find(f"poster-{category}", f"{model}.test")
-            for category in CATEGORIES
-            for model in POSTER_MODELS
-        }
-        points = {category: self.projection(f"poster-{category}") for category in CATEGORIES}
+    def findings(self, chapter: str) -> list[Finding]:
+        """The verdicts on the claims whose evidence is in `chapter`, one of `CLAIM_CHAPTERS`."""
+        findings = CLAIM_CHAPTERS[chapter](self)
+        return [qualify(finding, self.is_stand_in, self.budget) for finding in findings]
+
+    def is_stand_in(self, corpus: str) -> bool:
+        """Whether the records read so far had other documents than the paper under that name."""
+        return corpus in STAND_IN_CORPORA and used_our_copy(self._records.values(), corpus)
+
+    def budget(self, corpus: str) -> float:
+        """The documents that the main run on a corpus trained on, as a fraction of the paper's."""
+        record = self.record(f"marker-{corpus}")
+        assert isinstance(record, FineTuningRecord)
+        return record.training.documents / published_documents_seen(corpus)
+
+    def poster_tests(self) -> dict[tuple[str, str], list[Prediction]]:
+        """The test predictions of the poster's models, by category and model."""
         return {
-            "main_results": systems.main_results(find),
-            "bart_vs_t5": systems.bart_vs_t5(find, self.probe),
-            "ablations": systems.ablations(find),
-            "zero_shot": transfer.zero_shot(find),
-            "shuffling": trends.shuffling(find),
-            "length": trends.length(find),
-            "position": trends.position(find),
-            "errors": [trends.errors_are_near(find)],
-            "attention": [trends.attention_stays_near_markers(self.attention)],
-            "poster": poster.findings(tested, points),
+            (category, model): self.predictions(f"poster-{category}", f"{model}.test")
+            for category in CATEGORIES
+            for model in (*POSTER_MODELS, "centroids-unit")
         }
 
     def stand_ins(self, runs: Iterable[str] | None = None, corpora: Iterable[str] = ()) -> str:
@@ -181,3 +183,31 @@ class Study:
                     warning = f"`{other.name}` and `{record.name}` used different versions of"
                     display(Markdown(f"**Warning:** {warning} `{corpus}/{split}`."))
                     break
+
+
+def _backbone_findings(study: Study) -> list[Finding]:
+    *tuned, purity, clusters = systems.bart_vs_t5(study.predictions, study.probe)
+    probe = study.profile.probes.get("bart")
+    if probe and "mnli" in probe.backbone:
+        note = "Our BART-large is not the paper's untuned one: it has been tuned on MNLI."
+        purity, clusters = purity.with_note(note), clusters.with_note(note)
+    return [*tuned, purity, clusters]
+
+
+def _poster_findings(study: Study) -> list[Finding]:
+    points = {category: study.projection(f"poster-{category}") for category in CATEGORIES}
+    return poster.findings(study.poster_tests(), points)
+
+
+CLAIM_CHAPTERS: dict[str, Callable[[Study], list[Finding]]] = {
+    "main_results": lambda study: systems.main_results(study.predictions),
+    "bart_vs_t5": _backbone_findings,
+    "ablations": lambda study: systems.ablations(study.predictions),
+    "zero_shot": lambda study: transfer.zero_shot(study.predictions),
+    "shuffling": lambda study: trends.shuffling(study.predictions),
+    "length": lambda study: trends.length(study.predictions),
+    "position": lambda study: trends.position(study.predictions),
+    "errors": lambda study: [trends.errors_are_near(study.predictions)],
+    "attention": lambda study: [trends.attention_stays_near_markers(study.attention)],
+    "poster": _poster_findings,
+}

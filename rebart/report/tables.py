@@ -93,7 +93,7 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
     rows = [
         {
             "Claim": finding.claim,
-            "Verdict": finding.verdict,
+            "Verdict": f"{finding.verdict}\n{finding.remarks}".strip(),
             "Rule": finding.rule,
             "Found": _evidence(finding),
         }
@@ -134,9 +134,10 @@ def _as_csv(rows: Sequence[Mapping[str, Cell]], specs: Mapping[str, str]) -> byt
 
 
 def _evidence(finding: Finding) -> str:
-    spec, evidence = FORMATS[METRICS[finding.scale]], finding.evidence.items()
-    lines = [f"{label} {format_number(interval, spec)}" for label, interval in evidence if interval]
-    lacking = [label for label, interval in evidence if not interval]
+    spec = FORMATS[METRICS[finding.scale]]
+    intervals = {label: case.interval for label, case in finding.evidence.items()}
+    lines = [f"{label} {format_number(each, spec)}" for label, each in intervals.items() if each]
+    lacking = [label for label, each in intervals.items() if not each]
     if lines and lacking:
         lines.append(f"no evidence: {'; '.join(lacking)}")
     return "\n".join(lines) or EMPTY

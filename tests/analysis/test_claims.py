@@ -8,9 +8,9 @@ import pytest
 
 from rebart.analysis.breakdowns import swaps
 from rebart.analysis.claims import systems, transfer, trends
-from rebart.analysis.claims.verdicts import check_claim
+from rebart.analysis.claims.verdicts import Evidence, check_claim, qualify
 from rebart.analysis.probes import Probed
-from rebart.analysis.statistics import Estimate, NoEvidence
+from rebart.analysis.statistics import Estimate, NoEvidence, scores, verbatim_only
 from rebart.data.documents import permutation
 from rebart.experiments.records import AttentionMap, Prediction, ProbedStory, UmapLayout
 from rebart.report.tables import findings_table
@@ -130,7 +130,9 @@ def test_a_rule_can_go_either_way(rule):
 
 @each_rule
 def test_a_pmr_is_printed_in_points_as_in_the_tables(rule):
-    finding = replace(rule(nothing), evidence={"lead": Estimate(0.25, 0.125, 0.5)})
+    finding = replace(
+        rule(nothing), evidence={"lead": Evidence(Estimate(0.25, 0.125, 0.5), "reproduced")}
+    )
     shown = findings_table([finding], "verdicts", "").data
     about_pmr = "PMR" in finding.rule
     assert ("lead 25.0 " if about_pmr else "lead 0.250 ") in shown
@@ -173,3 +175,38 @@ def test_one_case_can_refute_a_claim_but_only_all_establish_it(cases, verdict):
 def test_a_score_that_was_never_published_is_not_beaten(monkeypatch, module, lookup, claim):
     monkeypatch.setattr(module, lookup, lambda *_, **__: None)
     assert claim(world(lambda *_: False)).verdict == "not tested"
+
+
+@pytest.mark.parametrize(
+    ("signs", "against_published", "budget", "verdict", "remark"),
+    [
+        ({"nsf": 1}, False, 1, "not testable here", "Our NSF is a stand-in."),
+        ({"nsf": -1, "aan": 1}, False, 1, "not testable here", "on 1 of 2. Our NSF is a stand-in."),
+        ({"nsf": 1, "aan": 1}, False, 1, "reproduced", ""),
+        ({"nsf": -1, "aan": -1}, False, 0.01, "not reproduced", ""),
+        ({"aan": -1, "sind": 1}, True, 0.01, "not testable here", "AAN for 1.0% of the paper's"),
+        ({"aan": -1, "sind": 1}, True, 1, "not reproduced", "It holds on 1 of 2."),
+        ({"aan": 1}, True, 0.01, "reproduced", ""),
+    ],
+)
+def test_only_a_stand_in_or_a_small_budget_excuses_a_claim(
+    signs, against_published, budget, verdict, remark
+):
+    finding = check_claim(
+        "",
+        "",
+        {corpus: corpus for corpus in signs},
+        lambda corpus: Estimate(2 * signs[corpus], 2 * signs[corpus] - 1, 2 * signs[corpus] + 1),
+        against_published=against_published,
+    )
+    qualified = qualify(finding, lambda corpus: corpus == "nsf", lambda _: budget)
+    assert qualified.verdict == verdict
+    assert remark in qualified.remarks if remark else not qualified.remarks
+
+
+def test_the_strict_rule_for_text_only_takes_perfect_matches_away():
+    texts = [
+        Prediction(id=str(v), gold=[1, 0], predicted=[1, 0], verbatim=v) for v in (True, False)
+    ]
+    strict = scores(verbatim_only(texts))
+    assert [strict[label].value for label in ("Acc", "PMR", "τ")] == [1, 0.5, 1]

@@ -110,6 +110,16 @@ def test_a_vague_or_misspelt_query_for_predictions_is_no_empty_result(query):
         open_study(DEFAULTS).predictions("marker-aan", **query)
 
 
+def test_a_corpus_is_a_stand_in_only_where_the_records_used_our_copy(store):
+    ours = open_study(DEFAULTS)
+    other = open_study(DEFAULTS | {"profile": store.profile.source, "results_dir": store.root})
+    for study in (ours, other):
+        study.record("census-nsf"), study.record("census-aan")
+    assert [ours.is_stand_in("nsf"), ours.is_stand_in("aan")] == [True, False]
+    assert not other.is_stand_in("nsf")
+    assert ours.budget("neurips") == 2800 / (2400 * 10)
+
+
 def test_a_table_formats_numbers_and_its_csv_keeps_them_numeric():
     rows = [
         {"System": "ours", "Documents": 1200, "PMR": Estimate(0.5, 0.25, 0.75), "τ": -0.0001},

@@ -1,10 +1,11 @@
 """The claims of the poster's discussion, each as a rule over test predictions."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from sklearn.metrics import silhouette_samples
 
-from rebart.analysis.claims.verdicts import Finding, above, all_of, within
+from rebart.analysis.claims.verdicts import Finding, above, check_claim, within
 from rebart.analysis.published import published_poster
 from rebart.analysis.statistics import (
     Estimate,
@@ -54,11 +55,12 @@ def people_are_easiest(tested: ByModel) -> Finding:
 def best_score(tested: ByModel) -> Finding:
     theirs = published_poster()[PEOPLE, "centroids", "test", "tau"]
     interval = _tau(tested, PEOPLE, "centroids")
-    return Finding(
+    return check_claim(
         f"Supervised K-means reaches a τ of {theirs:.2f} on People.",
         f"Our τ is within {TAU_MARGIN} of that.",
-        within(interval, theirs, TAU_MARGIN),
-        {CATEGORIES[PEOPLE]: interval},
+        {PEOPLE: CATEGORIES[PEOPLE]},
+        lambda _: interval,
+        partial(within, target=theirs, margin=TAU_MARGIN),
     )
 
 
@@ -101,7 +103,22 @@ def sums_form_clusters(points: Mapping[str, Sequence[Point]]) -> Finding:
 
 
 def findings(tested: ByModel, points: Mapping[str, Sequence[Point]]) -> list[Finding]:
-    return [*(rule(tested) for rule in RULES), sums_form_clusters(points)]
+    """Each claim's finding. One that turns on the scaling of the sums says so."""
+    results = []
+    for rule in RULES:
+        finding, scaled = rule(tested), rule(with_unit_sums(tested))
+        if scaled != finding:
+            finding = finding.with_note(
+                "The evidence turns on the scaling of the sums, which the poster does not mention. "
+                f"At unit length, the verdict is: {scaled.verdict}."
+            )
+        results.append(finding)
+    return [*results, sums_form_clusters(points)]
+
+
+def with_unit_sums(tested: ByModel) -> ByModel:
+    """`tested`, as if supervised K-means had been given sums of unit length."""
+    return {**tested, **{(c, "centroids"): tested[c, "centroids-unit"] for c in CATEGORIES}}
 
 
 RULES = (
@@ -115,8 +132,8 @@ RULES = (
 
 
 def _all_above(claim: str, rule: str, evidence: dict[str, Estimate], least: float = 0) -> Finding:
-    verdict = all_of(above(interval, least) for interval in evidence.values())
-    return Finding(claim, rule, verdict, evidence)
+    labels = {label: label for label in evidence}
+    return check_claim(claim, rule, labels, evidence.__getitem__, partial(above, threshold=least))
 
 
 def _tau(tested: ByModel, category: str, method: str) -> Estimate:

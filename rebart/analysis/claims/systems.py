@@ -1,6 +1,7 @@
 """The claims of the paper's sections 5, 5.1 and 5.2: which system is better than which."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted, within
@@ -8,6 +9,7 @@ from rebart.analysis.probes import Probed, first_in_input_apart, purity_over_see
 from rebart.analysis.published import published_score
 from rebart.analysis.statistics import (
     Estimate,
+    NoEvidence,
     Predictions,
     estimate,
     mean_interval,
@@ -48,6 +50,7 @@ def beats_berson(find: Find, metric: str) -> Finding:
         {corpus: CORPORA[corpus] for corpus in LIKE_BERSON},
         measure,
         scale=metric,
+        against_published=True,
     )
 
 
@@ -61,6 +64,7 @@ def movie_plots_are_hardest(find: Find) -> Finding:
         {corpus: name for corpus, name in CORPORA.items() if corpus != "movie_plots"},
         lambda corpus: unpaired_difference(pmr(corpus), pmr("movie_plots")),
         scale="pmr",
+        rests_on=("movie_plots",),
     )
 
 
@@ -127,7 +131,7 @@ def bart_is_purer(probe: FindProbe) -> Finding:
         return purity_over_seeds(probe(name), probe(name).positions)
 
     return check_claim(
-        "Untuned BART groups sentences by their true position better than T5.",
+        "Before it is tuned to order, BART groups sentences by their true position better than T5.",
         "BART-large's mean cluster purity, minus T5-large's, is above 0.",
         {"bart": "purity"},
         lambda name: unpaired_difference(purity(name), purity("t5")),
@@ -155,12 +159,22 @@ def shuffled_targets_teach_nothing(find: Find) -> Finding:
 
 
 def markers_matter(find: Find) -> Finding:
-    return check_claim(
+    finding = check_claim(
         "Without markers, the model does clearly worse.",
         "At this budget, the final setup's lead in Acc and in τ is above 0.",
         {"acc_pooled": "Acc", "tau": "τ"},
         lambda metric: _lead(find, MAIN_RUN, "no-markers", metric),
     )
+    with suppress(NoEvidence):
+        without, main = (
+            estimate(find(run, "rocstories"), "pmr") for run in ("no-markers", MAIN_RUN)
+        )
+        if without.value < main.value / 2:
+            return finding.with_note(
+                f"The run without markers barely learned (PMR {100 * without.value:.1f}), so the "
+                "gap is no estimate of what markers are worth after a full training."
+            )
+    return finding
 
 
 def marker_order_hardly_matters(find: Find) -> Finding:

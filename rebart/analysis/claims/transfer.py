@@ -28,35 +28,27 @@ def movie_plots_beat_berson(find: Find) -> Finding:
         {corpus: CORPORA[corpus] for corpus in ("neurips", "aan", "rocstories", "sind")},
         measure,
         scale="pmr",
+        rests_on=("movie_plots",),
     )
 
 
 def movie_plots_transfer_best(find: Find) -> Finding:
-    def measure(corpus: str) -> Estimate:
-        leads = [
-            _lead(find, "movie_plots", r, corpus, "pmr") for r in _rivals("movie_plots", corpus)
-        ]
-        return min(leads, key=lambda interval: interval.low)
-
     return check_claim(
         "The Movie Plots model is the best zero-shot one on AAN and NSF.",
-        "At this budget, its lead in PMR over its closest zero-shot rival is above 0 on each.",
-        {corpus: CORPORA[corpus] for corpus in ("aan", "nsf")},
-        measure,
+        "At this budget, its lead in PMR over each other zero-shot model is above 0 on both.",
+        _rivals("movie_plots", ["aan", "nsf"]),
+        lambda case: _lead(find, "movie_plots", case[0], case[1], "pmr"),
         scale="pmr",
+        rests_on=("movie_plots",),
     )
 
 
 def rocstories_transfer_worst(find: Find) -> Finding:
-    def measure(corpus: str) -> Estimate:
-        leads = [_lead(find, r, "rocstories", corpus, "tau") for r in _rivals("rocstories", corpus)]
-        return min(leads, key=lambda interval: interval.low)
-
     return check_claim(
         "The ROCStories model transfers worst.",
-        "At this budget, the closest zero-shot rival's lead in τ is above 0 on each corpus.",
-        {corpus: CORPORA[corpus] for corpus in ZERO_SHOT_CORPORA if corpus != "rocstories"},
-        measure,
+        "At this budget, each other zero-shot model's lead in τ is above 0 on each corpus.",
+        _rivals("rocstories", [corpus for corpus in ZERO_SHOT_CORPORA if corpus != "rocstories"]),
+        lambda case: _lead(find, case[0], "rocstories", case[1], "tau"),
     )
 
 
@@ -64,9 +56,10 @@ def rocstories_serve_sind(find: Find) -> Finding:
     return check_claim(
         "The ROCStories model still does reasonably well on SIND.",
         "Its τ there is above 0.5 (published: 0.54).",
-        {"sind": "τ"},
-        lambda corpus: estimate(find("marker-rocstories", corpus), "tau"),
+        {"rocstories": "τ"},
+        lambda trained: estimate(find(f"marker-{trained}", "sind"), "tau"),
         partial(above, threshold=0.5),
+        against_published=True,
     )
 
 
@@ -91,8 +84,14 @@ def zero_shot(find: Find) -> list[Finding]:
     return [rule(find) for rule in rules]
 
 
-def _rivals(trained: str, tested: str) -> list[str]:
-    return [corpus for corpus in ZERO_SHOT_CORPORA if corpus not in (trained, tested)]
+def _rivals(trained: str, tested: list[str]) -> dict[tuple[str, str], str]:
+    """The other zero-shot transfers to the corpora in `tested`, as (from, to), with labels."""
+    return {
+        (source, target): f"{CORPORA[source]} → {CORPORA[target]}"
+        for target in tested
+        for source in ZERO_SHOT_CORPORA
+        if source not in (trained, target)
+    }
 
 
 def _lead(find: Find, first: str, second: str, tested: str, metric: str) -> Estimate:

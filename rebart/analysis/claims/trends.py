@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import pandas as pd
 
@@ -71,17 +72,18 @@ def tau_falls_slower(find: Find) -> Finding:
 
 
 def nsf_and_arxiv_fall_most(find: Find) -> Finding:
-    def fall(corpus: str) -> Estimate:
-        return slope(_documents(find, corpus), "sentences", "acc")
+    def measure(pair: tuple[str, str]) -> Estimate:
+        frames = [_documents(find, corpus) for corpus in pair]
+        shared = set.intersection(*(set(frame["sentences"]) for frame in frames))
+        slopes = (slope(f[f["sentences"].isin(shared)], "sentences", "acc") for f in frames)
+        return unpaired_difference(*slopes)
 
-    def measure(corpus: str) -> Estimate:
-        others = [fall(other) for other in ("neurips", "aan", "movie_plots")]
-        return unpaired_difference(fall(corpus), min(others, key=lambda interval: interval.value))
-
+    pairs = product(("nsf", "arxiv"), ("neurips", "aan", "movie_plots"))
     return check_claim(
-        "The fall is steepest on NSF and arXiv.",
-        "On each, the slope of accuracy minus the steepest of the other corpora's is below 0.",
-        {corpus: CORPORA[corpus] for corpus in ("nsf", "arxiv")},
+        "Accuracy falls fastest with document length on NSF and arXiv.",
+        "On each, the slope of accuracy minus that on each other corpus is below 0, over the "
+        "lengths that both have.",
+        {(first, other): f"{CORPORA[first]} − {CORPORA[other]}" for first, other in pairs},
         measure,
         below,
     )
@@ -118,6 +120,7 @@ def movie_plots_end_worst(find: Find) -> Finding:
         lambda corpus: unpaired_difference(
             _end(find, corpus, "tail"), _end(find, "movie_plots", "tail")
         ),
+        rests_on=("movie_plots",),
     )
 
 
@@ -132,6 +135,7 @@ def ends_beat_berson(find: Find) -> Finding:
         "Our accuracy minus BERSON's quoted one is above 0 for each.",
         {(c, end): f"{CORPORA[c]}, {end}" for c in TABLE_7 for end in ("head", "tail")},
         measure,
+        against_published=True,
     )
 
 

@@ -39,6 +39,12 @@ def published_by_corpus(name: str) -> pd.DataFrame:
     return table.set_index(table["dataset"].map(ours).rename("corpus"))
 
 
+def published_documents_seen(corpus: str) -> int:
+    """The documents that the paper trained on: Table 1's, times Table 2's epochs."""
+    sizes, settings = published_by_corpus("table1"), published_by_corpus("table2")
+    return int(sizes.loc[corpus, "train"] * settings.loc[corpus, "epochs"])
+
+
 def published_score(method: str, corpus: str, metric: str) -> float | None:
     """One cell of Table 3, or None where it is empty."""
     return published_value("table3", metric, method=method, dataset=CORPORA[corpus])
