@@ -1,7 +1,9 @@
 """The `rebart` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import json
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -26,6 +28,13 @@ LayoutOption = Annotated[
     typer.Option(help="Labelled items, a unit a line, or running text."),
 ]
 EncodingOption = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
+FieldOption = Annotated[str | None, typer.Option(help="The key that holds the prediction.")]
+BatchTokensOption = Annotated[
+    int | None, typer.Option(min=1, help="Source tokens a pass. It halves if memory runs out.")
+]
+RecipeOption = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Change a setting; may be repeated.")
+]
 
 
 @app.callback()
@@ -64,18 +73,20 @@ def refresh() -> None:
 
 
 @app.command()
-def runs(profile: ProfileOption = "cpu", results: ResultsOption = None) -> None:
+def runs(
+    profile: ProfileOption = "cpu", results: ResultsOption = None, recipe: RecipeOption = None
+) -> None:
     """List the runs, their state and their cost."""
     from rebart.experiments.costs import run_status
     from rebart.experiments.plan import plan
     from rebart.experiments.profiles import load_profile
     from rebart.experiments.store import Store
 
-    store = Store(load_profile(profile), results)
+    store = Store(load_profile(profile, _settings(recipe)), results)
     print(f"{'RUN':<28}{'STATE':<10}{'SIZE':<22}TIME")
     for planned in plan(store.profile):
         state, cost = run_status(planned, store)
-        print(f"{planned.name:<28}{state:<10}{cost.size:<22}{cost.time}")
+        print(f"{planned.name:<27} {state:<10}{cost.size:<22}{cost.time}")
 
 
 @app.command()
@@ -90,22 +101,24 @@ def run(
     gradient_checkpointing: Annotated[
         bool, typer.Option("--gradient-checkpointing", help="Train slower, in less memory.")
     ] = False,
+    batch_tokens: BatchTokensOption = None,
+    recipe: RecipeOption = None,
     redo: Annotated[bool, typer.Option("--redo", help="Start afresh, even if done.")] = False,
 ) -> None:
     """Carry out runs and write their records."""
-    from rebart.experiments.execution import Machine, execute, without_missing_data
-    from rebart.experiments.plan import find_run, plan
+    from rebart.commands.run import run_all, run_named
+    from rebart.experiments.execution import Machine
     from rebart.experiments.profiles import load_profile
     from rebart.experiments.store import Store
 
     if bool(names) == every:
         raise UserError("Give the names of runs or --all, not both: `rebart runs` lists them.")
-    store = Store(load_profile(profile), results)
-    wanted = [find_run(store.profile, name) for name in names] if names else plan(store.profile)
-    machine = Machine(data, device, precision, gradient_checkpointing)
-    for planned in wanted:
-        possible = without_missing_data(planned, store, machine, redo)
-        execute(possible, store, machine, redo=redo, wait=not every)
+    store = Store(load_profile(profile, _settings(recipe)), results)
+    machine = Machine(data, device, precision, gradient_checkpointing, batch_tokens)
+    if names:
+        run_named(names, store, machine, redo)
+    else:
+        run_all(store, machine, redo)
 
 
 @app.command()
@@ -113,7 +126,8 @@ def prepare(
     corpus: Annotated[
         str,
         typer.Argument(
-            help="neurips, aan, nsf, arxiv, rocstories, sind, movie_plots, wikipedia or glove."
+            help="neurips, aan, nsf, arxiv, rocstories, sind, movie_plots, wikipedia, glove, or a "
+            "name for your own."
         ),
     ],
     source: Annotated[
@@ -122,12 +136,37 @@ def prepare(
     data: DataOption = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an earlier copy.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Articles a Wikipedia category.")] = None,
+    unit: UnitOption = "sentence",
+    column: ColumnOption = None,
+    input_format: KindOption = "auto",
+    layout: LayoutOption = "auto",
+    encoding: EncodingOption = None,
 ) -> None:
-    """Turn an official download into a corpus."""
+    """Turn an official download, or your own files, into a corpus."""
     from rebart.commands.prepare import prepare_and_describe
     from rebart.data.corpora import data_folder
+    from rebart.data.user_files import ReadOptions
 
-    print(prepare_and_describe(corpus, source, data_folder(data), replace, limit))
+    read_options = ReadOptions(unit, column, input_format, layout, encoding)
+    print(prepare_and_describe(corpus, source, data_folder(data), replace, limit, read_options))
+
+
+@app.command()
+def shuffle(
+    source: Annotated[str, typer.Argument(help="A prepared corpus, or a file as for `order`.")],
+    split: Annotated[str | None, typer.Option(help="Of a corpus; test by default.")] = None,
+    data: DataOption = None,
+    unit: UnitOption = "sentence",
+    column: ColumnOption = None,
+    input_format: KindOption = "auto",
+    layout: LayoutOption = "auto",
+    encoding: EncodingOption = None,
+) -> None:
+    """Write documents as the book shuffles them: JSON lines of id, sentences and gold."""
+    from rebart.commands.shuffle import write_shuffled
+    from rebart.data.user_files import ReadOptions
+
+    write_shuffled(source, split, data, ReadOptions(unit, column, input_format, layout, encoding))
 
 
 @app.command()
@@ -163,6 +202,7 @@ def train(
     batch_size: Annotated[int, typer.Option(min=1, help="Documents a step.")] = 8,
     learning_rate: Annotated[float | None, typer.Option(min=1e-9, max=1, help="Its peak.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the training.")] = 0,
+    batch_tokens: BatchTokensOption = None,
     unit: UnitOption = "sentence",
     column: ColumnOption = None,
     input_format: KindOption = "auto",
@@ -175,7 +215,9 @@ def train(
     from rebart.data.user_files import ReadOptions
 
     read_options = ReadOptions(unit, column, input_format, layout, encoding)
-    options = TrainOptions(model, backbone, documents, batch_size, learning_rate, seed)
+    options = TrainOptions(
+        model, backbone, documents, batch_size, learning_rate, seed, batch_tokens
+    )
     print(describe_scores(train_on_files(data, out, read_options, options, device)))
 
 
@@ -198,7 +240,7 @@ def export(
 def score(
     file: Annotated[Path, typer.Argument(help='Rows of "gold" and "predicted"; a folder; or -.')],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object a file.")] = False,
-    field: Annotated[str | None, typer.Option(help="The key that holds the prediction.")] = None,
+    field: FieldOption = None,
     encoding: EncodingOption = None,
 ) -> None:
     """Score predicted orders."""
@@ -206,6 +248,58 @@ def score(
 
     scores = score_files(file, field, encoding)
     print((scores_as_json if as_json else scores_as_text)(scores, by_file=file.is_dir()))
+
+
+@app.command()
+def compare(
+    a: Annotated[Path, typer.Argument(help="Predictions as for `score`, with ids.")],
+    b: Annotated[Path, typer.Argument(help="Another system's.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object.")] = False,
+    field_a: FieldOption = None,
+    field_b: FieldOption = None,
+) -> None:
+    """Give A minus B, on the documents that both have."""
+    from rebart import comparison
+    from rebart.commands.compare import describe_comparison
+
+    result = comparison.compare(a, b, field_a, field_b)
+    print(json.dumps(asdict(result)) if as_json else describe_comparison(result))
+
+
+@app.command()
+def show(
+    file: Annotated[Path, typer.Argument(help="Predictions as for `score`.")],
+    corpus: Annotated[
+        str | None, typer.Option(help="The corpus or file of their texts. A record needs none.")
+    ] = None,
+    sort: Annotated[
+        Literal["file", "worst", "confident"], typer.Option(help="The last two show only errors.")
+    ] = "file",
+    limit: Annotated[int, typer.Option(min=0, help="How many documents; 0 is all.")] = 10,
+    field: FieldOption = None,
+    data: DataOption = None,
+    unit: UnitOption = "sentence",
+    column: ColumnOption = None,
+    input_format: KindOption = "auto",
+    layout: LayoutOption = "auto",
+    encoding: EncodingOption = None,
+) -> None:
+    """Print documents in their true and their predicted order."""
+    from rebart.commands.output import write_line
+    from rebart.commands.show import TextSource, describe_rows, select
+    from rebart.data.prediction_files import read_predictions
+    from rebart.data.user_files import ReadOptions
+
+    rows = select(read_predictions(file, field), sort, limit)
+    read_options = ReadOptions(unit, column, input_format, layout, encoding)
+    text = describe_rows(rows, TextSource(file, corpus, data, read_options))
+    write_line(text or "Every order is right.")
+
+
+def _settings(pairs: list[str] | None) -> dict[str, str]:
+    if malformed := [pair for pair in pairs or () if "=" not in pair]:
+        raise UserError(f"--recipe takes KEY=VALUE, like seed=1, and not {malformed[0]!r}.")
+    return dict(pair.split("=", 1) for pair in pairs or ())
 
 
 def _discard_output() -> None:

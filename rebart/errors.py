@@ -40,6 +40,10 @@ def explain_os_error(error: OSError) -> str:
     return f"{error.filename}: {cause}. Check the path." if error.filename else f"{cause}."
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in MEMORY_FULL)
+
+
 @contextmanager
 def explained_faults(name: str, written_to: str, in_less_memory: str) -> Iterator[None]:
     """Report a full disk, or a lack of memory, during the work called `name` as a `UserError`."""
@@ -54,7 +58,7 @@ def explained_faults(name: str, written_to: str, in_less_memory: str) -> Iterato
                 f"Writing failed during {name} ({cause}). {kept}: make room for {written_to}, "
                 "and run it again."
             ) from None
-        if isinstance(error, MemoryError) or any(sign in str(error) for sign in MEMORY_FULL):
+        if is_out_of_memory(error):
             raise UserError(
                 f"Memory ran out during {name}. {kept}: run it again with {in_less_memory}."
             ) from None

@@ -51,7 +51,7 @@ from rebart.analysis.statistics import (
     scores,
     verbatim_only,
 )
-from rebart.data.names import CATEGORIES, CORPORA, TITLES
+from rebart.data.names import CATEGORIES, CORPORA, TITLES, title
 from rebart.experiments.plan import ZERO_SHOT_CORPORA
 from rebart.metrics import repair, score_document
 
@@ -104,6 +104,7 @@ __all__ = [
     "systems",
     "table1_row",
     "tenths",
+    "title",
     "transfer",
     "trends",
     "verbatim_only",

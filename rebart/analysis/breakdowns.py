@@ -8,9 +8,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from rebart.analysis.statistics import Estimate, NoEvidence, Predictions, in_common, ratio_interval
+from rebart.analysis.statistics import (
+    Estimate,
+    NoEvidence,
+    Predictions,
+    in_common,
+    ratio_interval,
+    score_predictions,
+)
 from rebart.experiments.records import Prediction
-from rebart.metrics import Order, repair, score_document
+from rebart.metrics import Order, repair
 
 
 def swaps(first: Order, second: Order) -> int:
@@ -27,8 +34,10 @@ def swaps(first: Order, second: Order) -> int:
 def by_document(predictions: Sequence[Prediction]) -> pd.DataFrame:
     """A row for each document. `shuffling` is the paper's d/n; `swaps_off` is the output's d."""
     rows = []
-    for document, p in enumerate(predictions):
-        scored, n = score_document(p.gold, p.predicted), len(p.gold)
+    for document, (p, scored) in enumerate(
+        zip(predictions, score_predictions(predictions), strict=True)
+    ):
+        n = len(p.gold)
         rows.append(
             {
                 "document": document,

@@ -5,6 +5,7 @@ An interval shows how much a score depends on the documents tested, not on the t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import factorial, hypot
 from typing import Literal
 
@@ -15,7 +16,7 @@ from scipy.stats import bootstrap
 from rebart.data.documents import NO_PLACE
 from rebart.errors import UserError
 from rebart.experiments.records import Prediction
-from rebart.metrics import DocumentScore, score_document, score_labels, terms
+from rebart.metrics import DocumentScore, Order, score_document, score_labels, terms
 
 RESAMPLES = 2000
 BATCH_VALUES = 2_000_000  # bounds the memory, whatever the number of documents
@@ -51,10 +52,12 @@ class Estimate:
 
 def score_predictions(predictions: Predictions) -> list[DocumentScore]:
     """Each document's scores: of its `labels` if it has any, and otherwise of `predicted`."""
-    return [
-        score_labels(p.gold, p.labels) if p.labels else score_document(p.gold, p.predicted)
-        for p in predictions
-    ]
+    return [_score(tuple(p.gold), tuple(p.predicted), tuple(p.labels or ())) for p in predictions]
+
+
+@lru_cache(maxsize=2**16)  # a chapter scores each prediction many times
+def _score(gold: Order, predicted: Order, labels: Order) -> DocumentScore:
+    return score_labels(gold, labels) if labels else score_document(gold, predicted)
 
 
 def constrained(predictions: Predictions) -> list[Prediction]:
@@ -96,7 +99,15 @@ def in_common(*systems: Predictions) -> list[list[Prediction]]:
 
 def paired_difference(first: Predictions, second: Predictions, metric: str) -> Estimate:
     """`first` minus `second`, on the documents that both have."""
-    one, other = (terms(score_predictions(system), metric) for system in in_common(first, second))
+    one, other = map(score_predictions, in_common(first, second))
+    return difference_interval(one, other, metric)
+
+
+def difference_interval(
+    first: Sequence[DocumentScore], second: Sequence[DocumentScore], metric: str
+) -> Estimate:
+    """`first` minus `second`, for two systems' scores on the same documents, in the same order."""
+    one, other = terms(first, metric), terms(second, metric)
     return ratio_interval(np.subtract(one[0], other[0], dtype=float), one[1])
 
 

@@ -1,19 +1,15 @@
 """`rebart order`: from a user's file to standard output."""
 
 import json
-import os
-import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import tee
 from pathlib import Path
 from typing import IO, Literal
 
-from rebart.data.archives import files_in
+from rebart.commands.output import refuse_to_overwrite, write_line
 from rebart.data.documents import arrange
 from rebart.data.user_files import Entry, ReadOptions, read_documents
-from rebart.errors import UserError
 from rebart.models.settings import Quality
 from rebart.ordering import Ordering, checked_units, load
 from rebart.progress import progress_bar, say
@@ -31,7 +27,7 @@ def order_file(
     device: str,
 ) -> None:
     """Order and print each document in `path`, after validating the whole input."""
-    _refuse_to_overwrite(path)
+    refuse_to_overwrite(path)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         count, longest = 0, 0
         for entry in read_documents(path, read_options):
@@ -48,9 +44,9 @@ def order_file(
                 if ordering.note and notes <= NOTES_SHOWN:
                     say(f"{entry.place}: the document {ordering.note}.")
                 if output == "jsonl":
-                    _write(_as_json(entry, ordering))
+                    write_line(_as_json(entry, ordering))
                 else:
-                    _write((gap if number else "") + gap.join(ordering.sentences))
+                    write_line((gap if number else "") + gap.join(ordering.sentences))
                 bar.update()
         if notes > NOTES_SHOWN:
             say(f"{notes - NOTES_SHOWN:,} more documents were not seen whole.")
@@ -66,17 +62,3 @@ def _as_json(entry: Entry, ordering: Ordering) -> str:
 def _read_back(spool: IO[str]) -> Iterator[Entry]:
     spool.seek(0)
     return (Entry(**json.loads(line)) for line in spool)
-
-
-def _write(text: str) -> None:
-    """In UTF-8, as the terminal's encoding may lack the user's characters."""
-    sys.stdout.buffer.write(f"{text}\n".encode())
-    sys.stdout.buffer.flush()
-
-
-def _refuse_to_overwrite(path: Path) -> None:
-    with suppress(OSError):  # standard output need not be a file
-        target = os.fstat(sys.stdout.fileno())
-        for file in files_in(path):
-            if file.is_file() and file.stat().st_size and os.path.samestat(target, file.stat()):
-                raise UserError(f"{file} is both the input and the output: write to another file.")

@@ -38,6 +38,7 @@ class TrainOptions:
     batch_size: int = 8
     learning_rate: float | None = None
     seed: int = 0
+    batch_tokens: int | None = None
 
 
 def train_on_files(
@@ -62,11 +63,15 @@ def train_on_files(
     recipe, split = _recipe(options, len(kept)), as_split(kept)
     start, unfinished = options.model and options.model / WEIGHTS, out / UNFINISHED
     with (
-        explained_faults("training", str(out), "a smaller --batch-size"),
+        explained_faults("training", str(out), "a smaller backbone, or more memory"),
         exclusive(out, lock=unfinished / "lock"),
     ):
         _check_out(out, data)  # another command may have finished there meanwhile
-        model = load_model(recipe, choose_hardware(device, frozen=bool(recipe.lora_rank)), start)
+        hardware = choose_hardware(
+            device, frozen=bool(recipe.lora_rank), batch_tokens=options.batch_tokens
+        )
+        say(f"Starting on {hardware}.")
+        model = load_model(recipe, hardware, start)
         before = _score(model, held_out)
         key = [asdict(recipe), start and file_digest(start), fingerprint(split)]
         train(model, split, unfinished / f"{digest([*key, *backbone_files(recipe)])}.safetensors")

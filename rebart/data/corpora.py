@@ -15,7 +15,8 @@ from datasets import Dataset, DatasetDict
 from datasets.exceptions import DatasetGenerationError
 
 from rebart.data.documents import Document, parse_order
-from rebart.data.names import CATEGORIES, splits_of
+from rebart.data.gallery import gallery_documents
+from rebart.data.names import CATEGORIES, GALLERY, splits_of
 from rebart.data.rows import json_values
 from rebart.data.streams import open_input, read_lines
 from rebart.data.toy import SIZES, toy_split
@@ -39,23 +40,36 @@ def data_folder(data_dir: Path | None) -> Path:
 
 def load_corpus(name: str, data_dir: Path | None = None) -> DatasetDict:
     """Every split of a corpus under `data_dir`, or else under `$REBART_DATA`, or `./data`."""
-    folder = current_folder(data_folder(data_dir) / name)
-    paths = {path.name.removesuffix(SUFFIX): path for path in sorted(folder.glob(f"[!.]*{SUFFIX}"))}
-    for split in splits_of(name):
-        if split not in paths:
-            raise UserError(
-                f"Corpus {name!r} is missing: there is no {folder / split}{SUFFIX}. Run `rebart "
-                f"prepare {'wikipedia' if name in CATEGORIES else name}`, or point --data, "
-                f"data_dir or REBART_DATA at the folder that holds {name}/."
-            )
-    return DatasetDict({split: _load_split(path) for split, path in paths.items()})
+    if name == GALLERY:
+        return DatasetDict({"test": as_split(gallery_documents())})
+    splits = dict.fromkeys([*splits_of(name), *prepared_splits(name, data_dir)])
+    return DatasetDict({split: load_split(name, split, data_dir) for split in splits})
 
 
-def has_split(name: str, split: str, data_dir: Path | None = None) -> bool:
-    return (current_folder(data_folder(data_dir) / name) / f"{split}{SUFFIX}").is_file()
+def load_split(name: str, split: str, data_dir: Path | None = None) -> Dataset:
+    path, prepared = _folder(name, data_dir) / f"{split}{SUFFIX}", prepared_splits(name, data_dir)
+    if split in prepared:
+        return _read_split(path)
+    if prepared:
+        raise UserError(f"There is no {path}: that corpus has {', '.join(prepared)}.")
+    raise UserError(
+        f"Corpus {name!r} is missing: there is no {path}. Run `{prepare_command(name)}`, or "
+        f"point --data, data_dir or REBART_DATA at the folder that holds {name}/."
+    )
+
+
+def prepared_splits(name: str, data_dir: Path | None = None) -> list[str]:
+    files = _folder(name, data_dir).glob(f"[!.]*{SUFFIX}")
+    return sorted(file.name.removesuffix(SUFFIX) for file in files)
+
+
+def prepare_command(name: str) -> str:
+    return f"rebart prepare {'wikipedia' if name in CATEGORIES else name}"
 
 
 def load_toy_corpus(name: str) -> DatasetDict:
+    if name == GALLERY:
+        return load_corpus(name)
     return DatasetDict({split: as_split(toy_split(name, split)) for split in SIZES})
 
 
@@ -79,7 +93,11 @@ def fingerprint(split: Dataset) -> str:
     return state.hexdigest()[:16]
 
 
-def _load_split(path: Path) -> Dataset:
+def _folder(name: str, data_dir: Path | None) -> Path:
+    return current_folder(data_folder(data_dir) / name)
+
+
+def _read_split(path: Path) -> Dataset:
     content = digest([file_digest(path), *FEATURES])
     datasets.disable_progress_bars()
     try:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 TEST_SHUFFLE = "test"
 NO_PLACE = -1
@@ -65,9 +66,13 @@ def parse_order(value: object) -> list[int] | None:
 
     A word that names no place becomes `NO_PLACE`. Returns None for a value that is no order at all.
     """
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, tuple | range):
+        value = list(value)
     if isinstance(value, list) and all(type(item) is int for item in value):
         return value
-    if isinstance(value, list) and all(type(item) in (int, float, str) for item in value):
+    if isinstance(value, list) and all(isinstance(item, Real | str) for item in value):
         value = " ".join(map(str, value))
     if not isinstance(value, str):
         return None

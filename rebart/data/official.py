@@ -1,5 +1,6 @@
 """Readers of the seven corpora as they are downloaded, and of the RE-BART authors' own files."""
 
+import csv
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -93,7 +94,7 @@ def _authors(source: Input) -> Iterator[SplitDocument | DropReason]:
 
 
 def _neurips(source: Input) -> Iterator[SplitDocument | DropReason]:
-    split, stem = _split_of(source), PurePath(source.name).name.split(".")[0]
+    split, stem = _split_of(source), _stem(source)
     for number, line in read_lines(source):
         if line.strip():
             yield _document(f"nseg-{stem}-{number:04d}", line.split("<eos>"), split)
@@ -142,9 +143,23 @@ def _arxiv(source: Input) -> Iterator[SplitDocument | DropReason]:
 
 
 def _rocstories(source: Input) -> Iterator[SplitDocument | DropReason]:
+    if source.suffix == ".tsv" and _stem(source) in SPLIT_NAMES:
+        yield from _split_rocstories(source)
+        return
     for place, row in _table(source, "sentence1"):
         name, *sentences = _fields(place, row, "storyid", *(f"sentence{i + 1}" for i in range(5)))
         yield _document(name, sentences)
+
+
+def _split_rocstories(source: Input) -> Iterator[SplitDocument]:
+    """STaCK's files, whose validation and test splits are the book's: a story a line."""
+    split, stem = _split_of(source), _stem(source)
+    lines = ((number, line) for number, line in read_lines(source) if line.strip())
+    for index, (number, line) in enumerate(lines):
+        sentences = [" ".join(cell.split()) for cell in next(csv.reader([line], delimiter="\t"))]
+        if len(sentences) != 5:
+            raise UserError(f"{source.place(number)} must hold five sentences between tabs.")
+        yield _document(f"stack{stem}-{index}", sentences, split)
 
 
 def _sind(source: Input) -> Iterator[SplitDocument | DropReason]:
@@ -170,9 +185,12 @@ def _document(name: str, sentences: list[str], split: str | None = None) -> Spli
     return SplitDocument(Document(name, tuple(filter(None, map(str.strip, sentences)))), split)
 
 
+def _stem(source: Input) -> str:
+    return PurePath(source.name).name.split(".")[0].lower()
+
+
 def _split_of(source: Input) -> str:
-    stem = PurePath(source.name).name.split(".")[0].lower()
-    if stem not in SPLIT_NAMES:
+    if (stem := _stem(source)) not in SPLIT_NAMES:
         raise UserError(f"{source.name} does not say its split: name it train, val or test.")
     return SPLIT_NAMES[stem]
 
@@ -194,7 +212,7 @@ FORMATS: dict[str, tuple[str, Reader]] = {
     "aan": (r"^(?!readme|licen|requirements).*\.txt(\.gz)?$", _aan),
     "nsf": (r"^a\d{7}\.txt", _nsf),
     "arxiv": (r"\.jsonl?(\.gz)?$", _arxiv),
-    "rocstories": (r"^(?!cloze).*\.csv(\.gz)?$", _rocstories),
+    "rocstories": (rf"^((?!cloze).*\.csv|{SPLIT_NAME}\.tsv)(\.gz)?$", _rocstories),
     "sind": (r"\.story-in-sequence\.json", _sind),
     "movie_plots": (r"\.csv(\.gz)?$", _movie_plots),
 }

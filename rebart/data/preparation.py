@@ -5,12 +5,12 @@ Documents pass through a scratch file, so only a short hash of each is held in m
 
 import gzip
 import json
-import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -18,18 +18,25 @@ from rebart.data.archives import members
 from rebart.data.corpora import SUFFIX
 from rebart.data.documents import text_key
 from rebart.data.downloads import locate
-from rebart.data.names import CATEGORIES, CORPORA, SPLITS, splits_of
+from rebart.data.names import CATEGORIES, CORPORA, SPLITS, TITLES, check_corpus, splits_of
 from rebart.data.official import DropReason, SplitDocument, read_official
-from rebart.data.streams import unpacked
+from rebart.data.own_corpus import read_own_corpus
+from rebart.data.streams import read_lines
+from rebart.data.user_files import ReadOptions
 from rebart.data.wikipedia import HUB_NAME, read_wikipedia
 from rebart.errors import UserError
 from rebart.files import atomic_file, atomic_folder, exclusive
 from rebart.progress import progress_bar
 
 PREPARED = (*CORPORA, "wikipedia", "glove")
-GLOVE_FILE = "glove.6B.100d.txt"
+# For a file of the download: what it becomes, and how many of its words, the commonest first.
+GLOVE_FILES = {
+    "glove.6B.100d.txt": ("glove.6B.100d.txt", None),  # the poster's
+    "glove.6B.50d.txt": ("glove.6B.50d.top.txt.gz", 100_000),  # the cpu profile's
+}
 # Table 1's longest documents. The authors' own files are taken as they are.
 MOST_SENTENCES = {"aan": 20, "nsf": 40, "arxiv": 35}
+OWN_MOST_SENTENCES = 101  # in a user's corpus: there is a marker for each
 # The shares of validation and test, where no split comes with the files. AAN's are Table 1's.
 HELD_OUT = {"aan": (0.08, 0.216)}
 DEFAULT_HELD_OUT = (0.1, 0.1)
@@ -42,23 +49,37 @@ class Counts:
 
 
 def prepare(
-    name: str, source: str | None, data_dir: Path, replace: bool = False, limit: int | None = None
+    name: str,
+    source: str | None,
+    data_dir: Path,
+    replace: bool = False,
+    limit: int | None = None,
+    read_options: ReadOptions | None = None,
 ) -> dict[str, Counts]:
     """Write the corpora that `name` stands for into `data_dir`, and say what went into each."""
-    corpora = list(CATEGORIES) if name == "wikipedia" else [name]
-    if name not in CORPORA and name != "wikipedia":
-        raise UserError(f"Unknown corpus {name!r}: choose from {', '.join(PREPARED)}.")
+    corpora = list(CATEGORIES) if name == "wikipedia" else [check_corpus(name)]
+    if name in CATEGORIES or (name not in PREPARED and not source):
+        raise UserError(
+            f"Unknown corpus {name!r}: choose from {', '.join(PREPARED)}, or give a name and a "
+            "file of your own."
+        )
     if limit and name != "wikipedia":
         raise UserError(f"--limit is for wikipedia, and not for {name}: leave it out.")
+    if name in PREPARED and read_options not in (None, ReadOptions()):
+        raise UserError(f"{name} is read in its official format: leave out the options for files.")
     with ExitStack() as stack:
         for corpus in corpora:
             stack.enter_context(_locked_for_writing(data_dir / corpus, source, replace))
         if name == "wikipedia":
             origin = source if source == HUB_NAME else str(locate(name, source, data_dir))
             items = read_wikipedia(origin, limit)
-        else:
+        elif name in CORPORA:
             origin = str(locate(name, source, data_dir))
             items = ((name, item) for item in read_official(name, Path(origin)))
+        else:
+            origin = str(source)
+            own = read_own_corpus(Path(origin).expanduser(), read_options or ReadOptions())
+            items = ((name, item) for item in own)
         writers = {
             corpus: _CorpusWriter(corpus, stack.enter_context(tempfile.TemporaryFile(dir=data_dir)))
             for corpus in corpora
@@ -68,20 +89,35 @@ def prepare(
                 writers[corpus].add(item)
                 bar.update()
         for writer in writers.values():  # all are put in place together, or none is
-            writer.write(stack.enter_context(atomic_folder(data_dir / writer.corpus)), origin)
+            # An earlier training split must not outlive its test split: they might share texts.
+            outdated = [f"{split}{SUFFIX}" for split in SPLITS]
+            folder = stack.enter_context(atomic_folder(data_dir / writer.corpus, outdated))
+            writer.write(folder, origin)
     return {corpus: writer.counts for corpus, writer in writers.items()}
 
 
-def prepare_glove(source: str | None, data_dir: Path, replace: bool = False) -> Path:
-    target = data_dir / "glove" / GLOVE_FILE
-    with _locked_for_writing(target, source, replace):
-        path = locate("glove", source, data_dir)
-        for member in members(path):
-            if Path(member.name).name.removesuffix(".gz") == GLOVE_FILE:
-                with atomic_file(target) as new, new.open("wb") as copy, unpacked(member) as text:
-                    shutil.copyfileobj(text, copy)
-                return target
-    raise UserError(f"{path} holds no {GLOVE_FILE}: give glove.6B.zip.")
+def prepare_glove(source: str | None, data_dir: Path, replace: bool = False) -> list[Path]:
+    """Write the files of `GLOVE_FILES` that the download has the vectors for."""
+    folder, written = data_dir / "glove", []
+    targets = {name: folder / target for name, (target, _) in GLOVE_FILES.items()}
+    wanted = {name: path for name, path in targets.items() if replace or not path.exists()}
+    with ExitStack() as stack:
+        for target in (wanted or targets).values():
+            stack.enter_context(_locked_for_writing(target, source, replace))
+        download = locate("glove", source, data_dir)
+        for member in members(download):
+            if (name := Path(member.name).name.removesuffix(".gz")) in wanted:
+                open_file = gzip.open if wanted[name].suffix == ".gz" else open
+                with (
+                    atomic_file(wanted[name]) as new,
+                    open_file(new, "wt", encoding="utf-8") as copy,
+                ):
+                    lines = islice(read_lines(member, "utf-8"), GLOVE_FILES[name][1])
+                    copy.writelines(f"{line}\n" for _, line in lines)
+                written.append(wanted[name])
+    if not written:
+        raise UserError(f"{download} holds no {' or '.join(wanted)}: give glove.6B.zip.")
+    return written
 
 
 @contextmanager
@@ -129,15 +165,22 @@ class _CorpusWriter:
             for split, row in self._rows_with_splits():
                 files[split].write(row)
                 self.counts.kept[split] += 1
-        if empty := [split for split in files if not self.counts.kept[split]]:
+        empty = [split for split in files if not self.counts.kept[split]]
+        if (self.corpus, empty) == ("rocstories", ["train"]):  # enough to test a system on
+            (folder / f"train{SUFFIX}").unlink()
+        elif empty:
+            remedy = "the whole download" if self.corpus in TITLES else "more documents"
             raise UserError(
                 f"{origin} gives {self.corpus} no {' or '.join(empty)} document "
                 f"({self.counts.kept.total():,} kept, {self.counts.dropped.total():,} dropped): "
-                "give the whole download."
+                f"give {remedy}."
             )
 
     def _reason_to_drop(self, item: SplitDocument) -> DropReason | None:
-        size, most = len(item.document.sentences), MOST_SENTENCES.get(self.corpus)
+        size = len(item.document.sentences)
+        most = MOST_SENTENCES.get(
+            self.corpus, None if self.corpus in TITLES else OWN_MOST_SENTENCES
+        )
         if item.document.shuffle:
             return None
         if most and size > most:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rebart.data.archives import files_in
-from rebart.data.documents import arrange, parse_order
+from rebart.data.documents import NO_PLACE, arrange, parse_order
 from rebart.data.rows import Kind, Row, RowReader, items, peek, plain
 from rebart.data.segmentation import Block, Layout, Segmenter, Unit
 from rebart.data.streams import Input, open_input, title_of
@@ -201,12 +201,22 @@ def _entry(place: str, row: dict[str, Any], options: ReadOptions, segmenter: Seg
         texts = content if isinstance(content, list) else [None]
         units = [Unit(_text(text, place, names[0])) for text in texts]
     entry = Entry.of(_name(row, ID_NAMES), place, units)
-    if names != ["shufsents"]:
-        return entry
-    gold = parse_order(row.get("origsents") or [])
-    if gold is None or (gold and sorted(gold) != list(range(len(units)))):
-        raise UserError(f"{place}: orig_sents must hold each of 0 to {len(units) - 1} once.")
-    return replace(entry, gold=gold)
+    return replace(entry, gold=_gold(place, row, names[0], len(units)))
+
+
+def _gold(place: str, row: dict[str, Any], column: str, size: int) -> list[int] | None:
+    """The true order of a row that says it is shuffled: the authors', or `rebart shuffle`'s."""
+    if column == "shufsents":
+        key, gold = "orig_sents", parse_order(row.get("origsents") or [])
+    elif column == "sentences" and "order" not in row:  # `rebart order` has rearranged its own
+        key, gold = "gold", parse_order(row.get("gold"))
+        if not gold or len(gold) != size or NO_PLACE in gold:
+            return None  # some other kind of label
+    else:
+        return None
+    if gold is None or (gold and sorted(gold) != list(range(size))):
+        raise UserError(f"{place}: {key} must hold each of 0 to {size - 1} once.")
+    return gold
 
 
 def _text(value: Any, place: str, name: str) -> str:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
+from rebart.data.names import SPLITS
 from rebart.experiments.plan import corpus_stats_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import CorpusStatsRecord, Record
@@ -11,7 +12,16 @@ from rebart.experiments.runs import Run, Training
 from rebart.experiments.store import DamagedRecord, Store, remaining
 
 TOKENS_PER_WORD = 1.2
-ARTICLES, ARTICLE_TOKENS = 500, 700  # rough sizes for Wikipedia, which has no statistics
+UNKNOWN_SIZE = 500, 700  # documents and their tokens: Wikipedia's, roughly, which is never counted
+PAPERS_SIZES = {  # train, validation and test: Table 1's, but for its misprint of SIND
+    "neurips": (2_400, 400, 400),
+    "aan": (8_500, 962, 2_600),
+    "nsf": (96_000, 10_000, 21_500),
+    "arxiv": (885_000, 110_000, 110_000),
+    "rocstories": (78_000, 9_816, 9_816),
+    "sind": (40_155, 4_990, 5_055),
+    "movie_plots": (27_900, 3_500, 3_500),
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ def run_status(run: Run, store: Store) -> tuple[str, Cost]:
         record = store.read(run.name)
     except DamagedRecord:
         return "damaged", estimate_cost(run, None, store)
-    if record and remaining(run, record).is_empty:
+    if record and remaining(run, record).is_only_extra:
         return "done", Cost.of(record)
     return "outdated" if record else "missing", estimate_cost(run, record, store)
 
@@ -77,12 +87,23 @@ def estimate_cost(run: Run, record: Record | None, store: Store) -> Cost:
 
 
 def _split_size(store: Store, corpus: str, split: str = "train") -> tuple[int, float]:
-    """A split's documents and mean tokens, from the store or else from the committed records."""
-    for source in (store, Store(load_profile("cpu"))):
-        with suppress(DamagedRecord):
-            record = source.matching(corpus_stats_run(store.profile, corpus))
-            if isinstance(record, CorpusStatsRecord) and (stats := record.splits.get(split)):
-                lengths = stats.words_per_sentence.items()
-                tokens = sum(count * (1 + words * TOKENS_PER_WORD) for words, count in lengths)
-                return stats.documents, tokens / stats.documents
-    return ARTICLES, ARTICLE_TOKENS
+    """A split's documents and mean tokens.
+
+    Until the store has counted the corpus, it is taken to be as large as the paper's, with
+    documents as long as those behind the committed records.
+    """
+    if counted := _counted_size(store, corpus, split):
+        return counted
+    documents, tokens = _counted_size(Store(load_profile("cpu")), corpus, split) or UNKNOWN_SIZE
+    papers = dict(zip(SPLITS, PAPERS_SIZES.get(corpus, ()), strict=False))
+    return papers.get(split, documents), tokens
+
+
+def _counted_size(store: Store, corpus: str, split: str) -> tuple[int, float] | None:
+    with suppress(DamagedRecord):
+        record = store.matching(corpus_stats_run(store.profile, corpus))
+        if isinstance(record, CorpusStatsRecord) and (stats := record.splits.get(split)):
+            lengths = stats.words_per_sentence.items()
+            tokens = sum(count * (1 + words * TOKENS_PER_WORD) for words, count in lengths)
+            return stats.documents, tokens / stats.documents
+    return None

@@ -1,23 +1,23 @@
 """Executing a run under its lock. torch and the corpora are only imported once one starts."""
 
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import Timeout
 
-from rebart.data.names import SPLITS
 from rebart.errors import UserError, explained_faults
+from rebart.experiments.availability import vectors_path, without_missing_tests
 from rebart.experiments.costs import estimate_cost
 from rebart.experiments.records import BaselineRecord, Files, Record, TrainingRecord
-from rebart.experiments.runs import BaselineFit, BaselineSettings, CorpusStats, Probe, Run, Training
-from rebart.experiments.store import REDO, DamagedRecord, Remaining, Store, adopt_redo, remaining
+from rebart.experiments.runs import BaselineFit, CorpusStats, Probe, Run, Training
+from rebart.experiments.store import REDO, Remaining, Store, adopt_redo, remaining
 from rebart.models.distributed import Distributed, init_distributed
 from rebart.models.settings import Precision, check_device
-from rebart.poster.vectors import Vectors, load_vectors, toy_vectors
+from rebart.poster.vectors import load_vectors, toy_vectors
 from rebart.progress import say
 
-IN_LESS_MEMORY = "--gradient-checkpointing, or halve `batch_size` and double `accumulation`"
+IN_LESS_MEMORY = "--gradient-checkpointing, or on a device with more memory"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Machine:
     device: str = "auto"
     precision: Precision = "auto"
     gradient_checkpointing: bool = False
+    batch_tokens: int | None = None
 
     def __post_init__(self) -> None:
         check_device(self.device)
@@ -37,11 +38,12 @@ def require(run: Run, store: Store, machine: Machine, run_missing: bool | None =
     """The record of `run`. A missing one is made first, if `run_missing` or the profile allows."""
     record = store.read(run.name)
     todo = remaining(run, record)
-    if record and todo.is_empty:
+    if record and todo.is_only_extra:
         return record
     _refuse_conflicts(run, todo, store)
     if store.profile.run_missing if run_missing is None else run_missing:
-        execute(run, store, machine)
+        possible = without_missing_tests(run, store, machine.data_dir, extra_only=True)
+        execute(possible, store, machine)
         return require(run, store, machine, run_missing=False)
     state = f"lacks {', '.join(todo.missing)}" if record else "is missing"
     raise UserError(
@@ -58,38 +60,14 @@ def execute(
     folders = f"{store.folder} and {store.cache}"
     with explained_faults(run.name, folders, IN_LESS_MEMORY), ExitStack() as locks:
         has_work = distributed.is_main and _lock_if_needed(run, store, machine, locks, redo, wait)
-        if distributed.broadcast(has_work):
+        # Only a training is shared: the other processes leave any other run to the main one.
+        if distributed.broadcast(has_work) and (distributed.is_main or isinstance(run, Training)):
             record, files = _compute(run, store, machine, distributed, redo)
             if distributed.is_main:
                 store.write(record, files)
                 if redo:
                     adopt_redo(store.cache / run.name)
                 say(f"{run.name}: recorded.")
-
-
-def without_missing_data(run: Run, store: Store, machine: Machine, redo: bool) -> Run:
-    """A fine-tuning without its tests on other corpora and splits that the data folder lacks."""
-    if not isinstance(run, Training) or run.is_mixture or run.toy:
-        return run
-    if not redo and store.matching(run):
-        return run
-    from rebart.data.corpora import has_split
-
-    if not all(has_split(run.corpus, split, machine.data_dir) for split in SPLITS):
-        return run  # executing it will name the missing corpus
-    kept = tuple(e for e in run.evaluations if has_split(e.corpus, e.split, machine.data_dir))
-    lacking = [e.name for e in run.evaluations if e not in kept]
-    if not lacking:
-        return run
-    with suppress(DamagedRecord):
-        earlier = store.read(run.name)
-        if isinstance(earlier, TrainingRecord) and set(lacking) & set(earlier.evaluations):
-            raise UserError(
-                f"The record of {run.name} has tests on {', '.join(lacking)}, whose data you lack, "
-                "and they would be lost: give --results a new folder."
-            )
-    say(f"{run.name}: not tested on {', '.join(lacking)}; with that data, a rerun adds them.")
-    return replace(run, evaluations=kept)
 
 
 def _lock_if_needed(
@@ -135,17 +113,17 @@ def _compute(
     if isinstance(run, BaselineFit):
         from rebart.experiments.poster_runs import fit_baselines
 
-        vectors = toy_vectors() if run.toy else _load_vectors(run.settings, machine)
+        vectors = toy_vectors() if run.toy else load_vectors(vectors_path(run, machine.data_dir))
         return fit_baselines(run, corpora[run.corpus], vectors)
 
-    say(f"{run.name}: starting.")
     from rebart.experiments.inspection import probe_backbone
     from rebart.experiments.training_runs import TrainingJob
     from rebart.models.hardware import choose_hardware
 
     if isinstance(run, Probe):
-        split = corpora[run.corpus]["test"]
-        return probe_backbone(run, split, choose_hardware(machine.device, "fp32"))
+        hardware = choose_hardware(machine.device, "fp32")
+        say(f"{run.name}: starting on {hardware}.")
+        return probe_backbone(run, corpora[run.corpus]["test"], hardware)
 
     assert isinstance(run, Training)
     hardware = choose_hardware(
@@ -154,33 +132,30 @@ def _compute(
         distributed,
         machine.gradient_checkpointing,
         frozen=bool(run.recipe.lora_rank),
+        batch_tokens=machine.batch_tokens,
     )
+    say(f"{run.name}: starting on {hardware}.")
     cache = store.cache / run.name / REDO if redo else store.cache / run.name
     earlier = None if redo else store.read(run.name)
     assert earlier is None or isinstance(earlier, TrainingRecord)
     return TrainingJob(run, corpora, hardware, store, cache, earlier).execute()
 
 
-def _load_vectors(settings: BaselineSettings, machine: Machine) -> Vectors:
-    from rebart.data.corpora import data_folder
-
-    return load_vectors(data_folder(machine.data_dir) / Path(settings.vectors).expanduser())
-
-
 def _warn_of_other_data(record: Record, machine: Machine) -> None:
     """Warn if the user's corpora or vectors are not the record's. That is no reason to rerun."""
     if record.toy:
         return
-    from rebart.data.corpora import fingerprint, load_corpus
+    from rebart.data.corpora import fingerprint, load_split
 
     changed = []
     for (name, split), recorded in record.split_fingerprints.items():
-        with suppress(UserError, KeyError):  # a finished run needs no corpus
-            if fingerprint(load_corpus(name, machine.data_dir)[split]) != recorded:
+        with suppress(UserError):  # a finished run needs no corpus
+            if fingerprint(load_split(name, split, machine.data_dir)) != recorded:
                 changed.append(f"{name}/{split}")
     if isinstance(record, BaselineRecord):
         with suppress(UserError):
-            if _load_vectors(record.settings, machine).fingerprint != record.vectors_fingerprint:
+            vectors = load_vectors(vectors_path(record.run, machine.data_dir))
+            if vectors.fingerprint != record.vectors_fingerprint:
                 changed.append(record.settings.vectors)
     for name in changed:
         say(f"Warning: {record.name} used another {name}; --redo would use yours.")

@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from rebart.data.names import CATEGORIES, CORPORA
 from rebart.data.toy import MAPPED_STORY
 from rebart.errors import UserError
@@ -18,6 +20,7 @@ from rebart.experiments.runs import (
     Training,
 )
 from rebart.files import digest
+from rebart.models.settings import Recipe
 
 ZERO_SHOT_CORPORA = tuple(corpus for corpus in CORPORA if corpus != "arxiv")  # as in Table 6
 CURVE_PERCENTS = (10, 20, 40, 60, 80)
@@ -71,6 +74,8 @@ def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Tr
     curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
     validation_sample = variant.validation_sample or profile.validation_sample
     evaluations = (*curve, Evaluation(corpus, "validation", validation_sample), *tests)
+    if name in profile.changed_runs:
+        name += f"-{digest(TypeAdapter(Recipe).dump_python(recipe, exclude_defaults=True))[:8]}"
     if seed:
         name, recipe = f"{name}-seed{seed}", replace(recipe, seed=recipe.seed + seed)
     return Training(name, corpus, profile.toy, (Stage(recipe=recipe),), evaluations)
@@ -83,21 +88,32 @@ def fine_tunings(profile: Profile, seed: int = 0) -> dict[str, Training]:
     return markers | {name: _fine_tuning(profile, name, each, seed) for name, each in variants}
 
 
+def named_runs(profile: Profile, seed: int = 0) -> dict[str, Run]:
+    """Every run, by the name that it has under seed 0 and the profile's own recipes.
+
+    A replication counts all seven corpora, and fits the poster's models. A profile of a user's
+    corpora alone does neither.
+    """
+    papers, posters = (CORPORA, (*CATEGORIES, *CORPORA)) if profile.is_replication else ((), ())
+    return {
+        **{f"census-{c}": corpus_stats_run(profile, c) for c in (*papers, *profile.recipes)},
+        **fine_tunings(profile, seed),
+        **{f"probe-{name}": probe_run(profile, name) for name in profile.probes},
+        **{f"poster-{corpus}": poster_run(profile, corpus, seed) for corpus in posters},
+        **profile.mixtures,
+    }
+
+
 def plan(profile: Profile, seed: int = 0) -> list[Run]:
-    return [
-        *(corpus_stats_run(profile, corpus) for corpus in CORPORA),
-        *fine_tunings(profile, seed).values(),
-        *(probe_run(profile, name) for name in profile.probes),
-        *(poster_run(profile, corpus, seed) for corpus in (*CATEGORIES, *CORPORA)),
-        *profile.mixtures.values(),
-    ]
+    return list(named_runs(profile, seed).values())
 
 
 def find_run(profile: Profile, name: str) -> Run:
     """A run of the plan. The name of one that trains may end in `-seed1`, `-seed2` and so on."""
     suffix = re.search(r"-seed(\d{1,9})$", name)
-    for run in plan(profile, int(suffix[1]) if suffix else 0):
-        if run.name == name:
+    ending = suffix[0] if suffix else ""
+    for plain, run in named_runs(profile, int(suffix[1]) if suffix else 0).items():
+        if name in (run.name, plain + ending) and run.name.endswith(ending):
             return run
     raise UserError(
         f"Profile {profile.name} has no run {name!r}: "

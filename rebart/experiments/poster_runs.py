@@ -34,6 +34,7 @@ from rebart.poster.vectors import Vectors
 from rebart.progress import progress_bar
 
 PROJECTED_FRAGMENTS = 1500
+MOST_TRAINING_WORDS = 10_000_000  # the models hold their training split in memory
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def fit_baselines(
     run: BaselineFit, corpus: DatasetDict, vectors: Vectors
 ) -> tuple[BaselineRecord, Files]:
     started, settings = time.monotonic(), run.settings
-    splits = {name: corpus[name] for name in ("train", "test")}
+    splits = {"train": _sample_words(corpus["train"], MOST_TRAINING_WORDS), "test": corpus["test"]}
     scored = ("train", "test") if run.in_fragments else ("test",)
 
     def fragment_sets(count: Callable[[Document], int]) -> dict[str, FragmentSet]:
@@ -97,13 +98,20 @@ def fit_baselines(
         settings=settings,
         seconds=round(time.monotonic() - started, 1),
         provenance=current_provenance({}, "scikit-learn", "scipy"),
-        fingerprints={name: fingerprint(split) for name, split in splits.items()},
+        fingerprints={name: fingerprint(corpus[name]) for name in splits},
         vectors_fingerprint=vectors.fingerprint,
         vectors_shape=(len(vectors.words), vectors.values.shape[1]),
         coverage=coverage,
         files=checksums_of(files),
     )
     return record, files
+
+
+def _sample_words(split: Dataset, most: int) -> Dataset:
+    """A fixed random sample of the documents, with `most` words at most; all, if they fit."""
+    words = np.array([sum(len(s.split()) for s in d.sentences) for d in documents(split)])
+    rows = np.array(permutation(len(split), "sample"))
+    return split.select(np.sort(rows[words[rows].cumsum() <= most]))
 
 
 def _fragment_set(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, with_config
 
-from rebart.data.names import CATEGORIES
+from rebart.data.names import CATEGORIES, SPLITS
 from rebart.models.settings import Decoding, Fraction, Recipe
 
 # Raise this when the same settings stop meaning the same experiment: no record matches after it.
@@ -48,6 +48,11 @@ class Evaluation:
     @property
     def midway(self) -> bool:
         return self.percent < 100
+
+    @property
+    def is_extra(self) -> bool:
+        """Whether it is on a split that no download has. A record can do without it."""
+        return self.split not in SPLITS
 
     @property
     def name(self) -> str:

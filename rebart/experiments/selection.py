@@ -1,6 +1,6 @@
 """Selecting the documents that a run trains on and is evaluated on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +59,7 @@ def evaluation_documents(evaluation: Evaluation, corpora: Corpora) -> Dataset:
     split = split_of(corpora, evaluation.corpus, evaluation.split)
     if evaluation.units is None:
         return split
-    kept = list(_in_fragments(split, evaluation.units, evaluation.unit_length))
+    kept = list(in_fragments(documents(split), evaluation.units, evaluation.unit_length))
     if not kept:
         raise UserError(
             f"No document is long enough for the exam {evaluation.name}: lower its `units`."
@@ -67,8 +67,11 @@ def evaluation_documents(evaluation: Evaluation, corpora: Corpora) -> Dataset:
     return as_split(kept)
 
 
-def _in_fragments(split: Dataset, count: int, length: int | None) -> Iterator[Document]:
-    for document in documents(split):
+def in_fragments(
+    whole: Iterable[Document], count: int, length: int | None = None
+) -> Iterator[Document]:
+    """Each long enough document as `count` fragments: of `length` sentences, or of all of it."""
+    for document in whole:
         if len(document.sentences) >= count * (length or 1):
             part = document.sentences[: length and count * length]
             yield from filter(None, [cut(Document(document.id, part), count)])

@@ -58,6 +58,12 @@ class Remaining:
     def is_empty(self) -> bool:
         return not (self.conflicts or self.missing)
 
+    @property
+    def is_only_extra(self) -> bool:
+        """Whether the record serves the book: all that it may lack is tests on extra splits."""
+        extra = sum(evaluation.is_extra for evaluation in self.evaluations)
+        return not self.conflicts and len(self.missing) == extra
+
 
 def remaining(run: Run, record: Record | None) -> Remaining:
     """What is left to do of `run`. The runner, the time estimate and the book all ask this."""
@@ -106,12 +112,15 @@ class Store:
     def command(self, name: str) -> str:
         """The command that carries out a run into this store."""
         words = ["rebart", "run", name, "--profile", self.profile.source]
+        words += [f"--recipe={key}={value}" for key, value in self.profile.changes.items()]
         return shlex.join([*words, "--results", str(self.root)] if self.results_dir else words)
 
     def locate(self, name: str) -> Path:
-        own = current_folder(self.folder / name)
-        shipped = project_root() / "results" / self.profile.name / name
-        return shipped if not (self.results_dir or own.exists()) and shipped.exists() else own
+        """A record's folder: this profile's, or else that of the profile that it extends."""
+        roots = [self.root] if self.results_dir else [self.root, project_root() / "results"]
+        profiles = filter(None, (self.profile.name, self.profile.extends))
+        places = [current_folder(root / profile / name) for profile in profiles for root in roots]
+        return next((place for place in places if place.exists()), places[0])
 
     def read(self, name: str) -> Record | None:
         """The record of that name, if there is one. Its files' checksums are verified."""

@@ -1,7 +1,7 @@
 """The processes that share one run under `torchrun` or `accelerate launch`: usually just one."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -36,12 +36,20 @@ class Distributed:
     def barrier(self) -> None:
         self.gather(None)
 
-    def replicate(self, model: Any) -> Any:
-        """`model`, wrapped so that its gradients are averaged over the processes."""
-        return self.accelerator.prepare_model(model) if self.accelerator else model
+    def sum_gradients(self, weights: Iterable[Any]) -> None:
+        """Add up the processes' gradients, in place.
 
-    def no_sync(self, replica: Any) -> AbstractContextManager[Any]:
-        return self.accelerator.no_sync(replica) if self.accelerator else nullcontext()
+        DistributedDataParallel would do it during the backward pass, and a process that ran out
+        of memory there could not try again on its own.
+        """
+        if not self.accelerator:
+            return
+        from torch.distributed import all_reduce
+
+        for weight in weights:
+            if weight.grad is None:  # the step had no document for this process
+                weight.grad = weight.new_zeros(weight.shape)
+            all_reduce(weight.grad)
 
 
 def init_distributed(device: str) -> Distributed:

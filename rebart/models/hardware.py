@@ -1,9 +1,7 @@
-"""The device and the precision that a model runs in, and how its work is batched there."""
+"""The device and the precision that a model runs in."""
 
 import platform
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -18,6 +16,7 @@ class Hardware:
     precision: Precision
     distributed: Distributed
     gradient_checkpointing: bool
+    batch_tokens: int | None = None  # replaces the device's token budgets
 
     @property
     def dtype(self) -> torch.dtype:
@@ -27,6 +26,11 @@ class Hardware:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
+    def __str__(self) -> str:
+        processes = self.distributed.size
+        where = f"{self.device} ({self.describe()['device']}), in {self.precision}"
+        return where if processes == 1 else f"{where}, with {processes} processes"
 
     def describe(self) -> dict[str, str | int]:
         """What a record stores about the machine."""
@@ -42,24 +46,13 @@ class Hardware:
         }
 
 
-@dataclass
-class Runtime:
-    """How a model's work is batched. The defaults suit a GPU; `cpu.optimize` sets others."""
-
-    training_tokens: int | None = None  # the most source tokens in a micro-batch
-    encoder_tokens: int = 32768  # source tokens in a batch, when predicting
-    decoder_tokens: int = 32768
-    lanes: int = 1  # sub-batches of each decoder batch; `map` may run them in parallel
-    map: Callable[..., Iterable[Any]] = map
-    text_decoder: Callable[..., list[list[int]]] | None = None  # a faster `greedy_decode`
-
-
 def choose_hardware(
     device: str = "auto",
     precision: Precision = "auto",
     distributed: Distributed | None = None,
     gradient_checkpointing: bool = False,
     frozen: bool = False,
+    batch_tokens: int | None = None,
 ) -> Hardware:
     """Resolve "auto": CUDA if there is one, bf16 if it is native, int8 for a `frozen` backbone."""
     check_device(device)
@@ -78,7 +71,7 @@ def choose_hardware(
     on_x86 = chosen.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
     if precision == "int8" and not on_x86:
         raise UserError("Precision int8 needs an x86 processor as the device: use precision auto.")
-    return Hardware(chosen, precision, distributed, gradient_checkpointing)
+    return Hardware(chosen, precision, distributed, gradient_checkpointing, batch_tokens)
 
 
 def _has_bf16(device: torch.device) -> bool:

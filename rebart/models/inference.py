@@ -1,6 +1,6 @@
 """Decoding any number of documents, in batches of similar length."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -9,6 +9,7 @@ from typing import TypeVar
 import torch
 
 from rebart.models.alignment import align
+from rebart.models.batching import TokenBudget
 from rebart.models.decoding import ScoredOrder, constrained_decode, greedy_decode
 from rebart.models.formats import Source
 from rebart.models.network import Encoded, ReBart
@@ -21,9 +22,7 @@ class Decoded:
     """A document's predicted orders, as lists of places."""
 
     free: list[int]  # from `greedy_decode`; it need not be a permutation
-    constrained: list[int] | None = (
-        None  # this and `confidence` are for a model that writes numbers
-    )
+    constrained: list[int] | None = None  # this and the next are for a model that writes numbers
     confidence: float | None = None
     verbatim: bool | None = None  # for a model that writes text: whether it only copied sentences
 
@@ -78,17 +77,20 @@ def _in_batches(
 ) -> list[T]:
     """Apply `decode` to each batch. The results are in the order of `sources`."""
     runtime = model.eval().runtime
-    batches = [
-        rows[lane :: runtime.lanes]
-        for rows in _batches(sources, runtime.decoder_tokens)
-        for lane in range(min(runtime.lanes, len(rows)))
-    ]
 
     def decode_rows(rows: list[int]) -> list[T]:
         batch = [sources[row] for row in rows]
         return decode(model, batch, _encode(model, batch))
 
-    results = dict(zip(chain(*batches), chain(*runtime.map(decode_rows, batches)), strict=True))
+    def decode_all() -> dict[int, T]:
+        batches = [
+            rows[lane :: runtime.lanes]
+            for rows in runtime.decoding.batches(sources)
+            for lane in range(min(runtime.lanes, len(rows)))
+        ]
+        return dict(zip(chain(*batches), chain(*runtime.map(decode_rows, batches)), strict=True))
+
+    results = runtime.decoding.fit_in_memory(decode_all, sources)
     return [results[row] for row in range(len(sources))]
 
 
@@ -99,16 +101,7 @@ def _encode(model: ReBart, sources: Sequence[Source]) -> Encoded:
     lengths = torch.tensor([len(source.input_ids) for source in sources], device=device)
     mask = torch.arange(int(lengths.max()), device=device) < lengths[:, None]
     states = torch.zeros(*mask.shape, hidden_size, dtype=model.hardware.dtype, device=device)
-    for rows in _batches(sources, model.runtime.encoder_tokens):
+    for rows in TokenBudget(model.runtime.encoder_tokens or mask.numel()).batches(sources):
         part = model.encode([sources[row] for row in rows]).states
         states[rows, : part.shape[1]] = part.to(states.dtype)
     return Encoded(states, mask)
-
-
-def _batches(sources: Sequence[Source], tokens: int) -> Iterator[list[int]]:
-    """Indices into `sources`, longest first, in groups that hold `tokens` with their padding."""
-    rows = sorted(range(len(sources)), key=lambda row: -len(sources[row].input_ids))
-    while rows:
-        size = max(1, tokens // len(sources[rows[0]].input_ids))
-        yield rows[:size]
-        rows = rows[size:]

@@ -25,6 +25,8 @@ def load_model(
         model.eval()
     if hardware.device.type == "cpu":
         cpu.optimize(model, inference_only)
+    if hardware.batch_tokens:
+        model.runtime.training.tokens = model.runtime.decoding.tokens = hardware.batch_tokens
     return model
 
 

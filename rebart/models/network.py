@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from rebart.errors import UserError
 from rebart.models.backbones import load_backbone
+from rebart.models.batching import Runtime
 from rebart.models.formats import Format, Source
-from rebart.models.hardware import Hardware, Runtime
+from rebart.models.hardware import Hardware
 from rebart.models.settings import Recipe
 
 PADDING = -100

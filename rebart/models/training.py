@@ -7,10 +7,8 @@ the result, does not depend on how many processes there are.
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import torch
 from datasets import Dataset
@@ -21,7 +19,7 @@ from rebart.files import digest
 from rebart.models.checkpoints import History, load_checkpoint, save_checkpoint
 from rebart.models.formats import Example
 from rebart.models.network import ReBart
-from rebart.models.sampler import chunks, plan_steps, puzzles_for
+from rebart.models.sampler import plan_steps, puzzles_for
 from rebart.progress import progress_bar, say
 
 CHECKPOINT_SECONDS = 120.0
@@ -45,7 +43,7 @@ def train(
     if checkpoint.exists():
         history = load_checkpoint(checkpoint, model, optimizer)
         say(f"Resuming training after step {len(history.losses)} of {len(steps)}.")
-    replica = distributed.replicate(model.train())
+    model.train()
     next_save = time.monotonic() + CHECKPOINT_SECONDS
 
     with progress_bar("training", len(steps), "step", len(history.losses)) as bar:
@@ -56,7 +54,7 @@ def train(
             for group in optimizer.param_groups:
                 group["lr"] = group["peak_lr"] * lr_multiplier(step, len(steps), recipe.warmup)
             examples = [model.format.example(p) for p in puzzles_for(steps[step], split, recipe)]
-            loss = backward(model, replica, examples)
+            loss = backward(model, examples)
             norm = clip_grad_norm_(model.trainable().values(), recipe.max_gradient_norm)
             if not math.isfinite(loss + norm.item()):
                 raise UserError(
@@ -80,27 +78,28 @@ def train(
     return history
 
 
-def backward(model: ReBart, replica: Any, examples: list[Example]) -> float:
-    """Backpropagate one step's mean loss per target token, in micro-batches. Returns that loss.
+def backward(model: ReBart, examples: list[Example]) -> float:
+    """Backpropagate one step's mean loss per target token, and return that loss.
 
-    `replica` is `model`, wrapped to average its gradients if there are several processes.
+    The step's documents go through in as few passes as the token budget allows.
     """
-    distributed, batch_size = model.hardware.distributed, model.recipe.batch_size
-    if token_limit := model.runtime.training_tokens:
-        longest = max(len(source.input_ids) for source, _ in examples)
-        batch_size = max(1, min(batch_size, token_limit // longest))
-    local = examples[distributed.rank :: distributed.size]
-    # A process with no document of its own must still join the averaging, with a weight of 0.
-    weight = bool(local) / sum(len(target) for _, target in examples)
-    batches = chunks(local or examples[:1], batch_size)
-    total = 0.0
-    for batch in batches:
-        sources, targets = zip(*batch, strict=True)
-        with nullcontext() if batch is batches[-1] else distributed.no_sync(replica):
-            loss = replica(sources, targets) * weight
-            (loss * distributed.size).backward()
-        total += loss.item()
-    return sum(distributed.gather(total))
+    distributed, budget = model.hardware.distributed, model.runtime.training
+    target_tokens = sum(len(target) for _, target in examples)
+    share = examples[distributed.rank :: distributed.size]  # all, unless there are many processes
+    sources, targets = [source for source, _ in share], [target for _, target in share]
+
+    def accumulate() -> float:
+        model.zero_grad()
+        total = 0.0
+        for rows in budget.batches(sources):
+            loss = model([sources[i] for i in rows], [targets[i] for i in rows]) / target_tokens
+            loss.backward()
+            total += loss.item()
+        return total
+
+    loss = budget.fit_in_memory(accumulate, sources)
+    distributed.sum_gradients(model.trainable().values())
+    return sum(distributed.gather(loss))
 
 
 def make_optimizer(model: ReBart) -> torch.optim.AdamW:

@@ -28,8 +28,8 @@ def load_vectors(path: Path) -> Vectors:
     """The first line sets the dimension. Of a word that comes twice, the first counts."""
     if not path.is_file():
         raise UserError(
-            f"The word vectors are missing: there is no {path}. Unpack one of GloVe's text files "
-            "there, or name another as `vectors`."
+            f"The word vectors are missing: there is no {path}. Run `rebart prepare glove`, "
+            "or name another as `vectors`."
         )
     rows: dict[str, NDArray[np.float32]] = {}
     dimensions = 0

@@ -1,6 +1,6 @@
 """Each rule is put to a made-up world in which its claim holds, and to one in which it fails."""
 
-from dataclasses import replace
+import re
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,7 @@ import pytest
 
 from rebart.analysis.breakdowns import swaps
 from rebart.analysis.claims import systems, transfer, trends
-from rebart.analysis.claims.verdicts import Evidence, check_claim, qualify
+from rebart.analysis.claims.verdicts import check_claim, qualify
 from rebart.analysis.probes import Probed
 from rebart.analysis.statistics import Estimate, NoEvidence, scores, verbatim_only
 from rebart.data.documents import permutation
@@ -129,13 +129,13 @@ def test_a_rule_can_go_either_way(rule):
 
 
 @each_rule
-def test_a_pmr_is_printed_in_points_as_in_the_tables(rule):
-    finding = replace(
-        rule(nothing), evidence={"lead": Evidence(Estimate(0.25, 0.125, 0.5), "reproduced")}
-    )
-    shown = findings_table([finding], "verdicts", "").data
-    about_pmr = "PMR" in finding.rule
-    assert ("lead 25.0 " if about_pmr else "lead 0.250 ") in shown
+def test_evidence_is_printed_in_the_unit_of_the_tables(rule):
+    finding = rule(CASES[rule][0])
+    shown = re.sub("<.*?>", "", findings_table([finding], "verdicts", "").data)
+    for label, interval in finding.intervals.items():
+        in_tau = label != "Acc" and "τ" in finding.rule
+        expected = f"{interval.value:z.3f}" if in_tau else f"{100 * interval.value:z.1f}"
+        assert f"{label} {expected.replace('-', '−')} [" in shown
 
 
 def test_every_rule_has_a_case():
@@ -181,11 +181,11 @@ def test_a_score_that_was_never_published_is_not_beaten(monkeypatch, module, loo
     ("signs", "against_published", "budget", "verdict", "remark"),
     [
         ({"nsf": 1}, False, 1, "not testable here", "Our NSF is a stand-in."),
-        ({"nsf": -1, "aan": 1}, False, 1, "not testable here", "on 1 of 2. Our NSF is a stand-in."),
+        ({"nsf": -1, "aan": 1}, False, 1, "not testable here", "1 of 2 cases. Our NSF is a"),
         ({"nsf": 1, "aan": 1}, False, 1, "reproduced", ""),
         ({"nsf": -1, "aan": -1}, False, 0.01, "not reproduced", ""),
         ({"aan": -1, "sind": 1}, True, 0.01, "not testable here", "AAN for 1.0% of the paper's"),
-        ({"aan": -1, "sind": 1}, True, 1, "not reproduced", "It holds on 1 of 2."),
+        ({"aan": -1, "sind": 1}, True, 1, "not reproduced", "It holds in 1 of 2 cases."),
         ({"aan": 1}, True, 0.01, "reproduced", ""),
     ],
 )

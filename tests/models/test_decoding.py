@@ -10,6 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from rebart.models import decoding
 from rebart.models.alignment import align
+from rebart.models.batching import TokenBudget
 from rebart.models.cpu.speculative import speculative_decode
 from rebart.models.decoding import greedy_decode
 from rebart.models.hardware import choose_hardware
@@ -65,7 +66,7 @@ def test_decoding_is_greedy(backbone, settings, tmp_path):
     stories = [puzzle.sentences for puzzle in PUZZLES[:12]] + [["Ada"], ["Ada", "Jun"]]
     sources = [model.format.source(story) for story in stories]
     fast = for_inference(model, tmp_path)
-    fast.runtime = replace(fast.runtime, encoder_tokens=150, decoder_tokens=500)
+    fast.runtime = replace(fast.runtime, encoder_tokens=150, decoding=TokenBudget(500))
     results, expected = predict(fast, sources), [plain_decoding(model.eval(), s) for s in sources]
     assert results == expected
     assert predict(model, sources) == expected  # stock code, as on a GPU

@@ -112,7 +112,7 @@ def test_the_longest_documents_are_held_few_at_a_time(tmp_path, precision, at_on
 
 def test_a_limit_on_a_micro_batchs_tokens_changes_nothing(trained, tmp_path):
     model = new_model()
-    model.runtime.training_tokens = 200
+    model.runtime.training.tokens = 200
     losses = train(model, CORPUS["train"], tmp_path / "state").losses
     assert losses == pytest.approx(trained(SHORT)[1].losses, abs=1e-3)
 

@@ -26,7 +26,7 @@ SLIGHT_STRUCTURE = 0.1
 
 def position_has_meaning(tested: ByModel) -> Finding:
     return _all_above(
-        "A fragment's words tell something of its position.",
+        "A fragment's words tell something of its position in a Wikipedia article.",
         "Naive Bayes's τ is above 0 in each category.",
         {name: _tau(tested, c, "naive-bayes") for c, name in CATEGORIES.items()},
     )
@@ -36,7 +36,7 @@ def like_articles_are_easier(tested: ByModel) -> Finding:
     mixed = _tau(tested, ANY, "naive-bayes")
     alike = {name: _tau(tested, c, "naive-bayes") for c, name in CATEGORIES.items() if c != ANY}
     return _all_above(
-        "Articles of like structure give the best results.",
+        "Articles of one category are easier to order than a mix of all kinds.",
         "Naive Bayes's τ in each category, minus its τ in Any, is above 0.",
         {name: unpaired_difference(tau, mixed) for name, tau in alike.items()},
     )
@@ -46,7 +46,7 @@ def people_are_easiest(tested: ByModel) -> Finding:
     people = _tau(tested, PEOPLE, "centroids")
     others = {name: _tau(tested, c, "centroids") for c, name in CATEGORIES.items() if c != PEOPLE}
     return _all_above(
-        "People are the easiest category.",
+        "Articles on people are the easiest to order.",
         "Supervised K-means's τ on People, minus its τ in each other category, is above 0.",
         {name: unpaired_difference(people, tau) for name, tau in others.items()},
     )
@@ -56,7 +56,7 @@ def best_score(tested: ByModel) -> Finding:
     theirs = published_poster()[PEOPLE, "centroids", "test", "tau"]
     interval = _tau(tested, PEOPLE, "centroids")
     return check_claim(
-        f"Supervised K-means reaches a τ of {theirs:.2f} on People.",
+        f"Supervised K-means reaches a τ of {theirs:.2f} on articles about people.",
         f"Our τ is within {TAU_MARGIN} of that.",
         {PEOPLE: CATEGORIES[PEOPLE]},
         lambda _: interval,
@@ -70,7 +70,7 @@ def sums_rival_ngrams(tested: ByModel) -> Finding:
         for c, name in CATEGORIES.items()
     }
     return _all_above(
-        "K-means on GloVe sums does surprisingly well.",
+        "K-means on sums of GloVe vectors does about as well as Naive Bayes on n-grams.",
         f"Supervised K-means's τ, minus Naive Bayes's, is above −{TAU_MARGIN} in each category.",
         gaps,
         -TAU_MARGIN,
@@ -83,7 +83,7 @@ def transitions_are_harder(tested: ByModel) -> Finding:
         for c, name in CATEGORIES.items()
     }
     return _all_above(
-        "The transitional approach does worse than k fragments.",
+        "Scoring pairs of fragments does worse than giving each fragment a position.",
         "On the same features, supervised K-means's τ minus the regression's is above 0 in each "
         "category.",
         gaps,
@@ -92,7 +92,7 @@ def transitions_are_harder(tested: ByModel) -> Finding:
 
 def sums_form_clusters(points: Mapping[str, Sequence[Point]]) -> Finding:
     return _all_above(
-        "The GloVe sums form clusters under PCA.",
+        "Under PCA, the fragments' GloVe sums cluster by position.",
         f"The positions' mean silhouette is above {SLIGHT_STRUCTURE} in each category.",
         {
             CATEGORIES[category]: _silhouette(category_points)
@@ -109,8 +109,8 @@ def findings(tested: ByModel, points: Mapping[str, Sequence[Point]]) -> list[Fin
         finding, scaled = rule(tested), rule(with_unit_sums(tested))
         if scaled != finding:
             finding = finding.with_note(
-                "The evidence turns on the scaling of the sums, which the poster does not mention. "
-                f"At unit length, the verdict is: {scaled.verdict}."
+                "The scores depend on how the GloVe sums are scaled, which the poster does not say. "
+                f"With sums of unit length, the claim is {scaled.verdict}."
             )
         results.append(finding)
     return [*results, sums_form_clusters(points)]

@@ -46,7 +46,7 @@ def beats_berson(find: Find, metric: str) -> Finding:
     label = "PMR" if metric == "pmr" else "τ"
     return check_claim(
         f"RE-BART beats BERSON, the best earlier system, in {label}.",
-        f"Our {label} minus BERSON's quoted one is above 0 on each corpus that is like BERSON's.",
+        f"Our {label} minus BERSON's quoted one is above 0 on each corpus that is no stand-in.",
         {corpus: CORPORA[corpus] for corpus in LIKE_BERSON},
         measure,
         scale=metric,
@@ -70,8 +70,9 @@ def movie_plots_are_hardest(find: Find) -> Finding:
 
 def markers_beat_text(find: Find) -> Finding:
     return check_claim(
-        "Text-to-marker beats text-to-text on every corpus.",
-        "At this budget, its lead in PMR on the same documents is above 0 on each corpus.",
+        "Writing markers beats writing the text, on every corpus.",
+        "The markers' PMR minus the text model's, on the same documents, is above 0 on each "
+        "corpus.",
         CORPORA,
         lambda corpus: _marker_lead(find, corpus, "pmr"),
         scale="pmr",
@@ -86,9 +87,9 @@ def text_struggles_when_long(find: Find) -> Finding:
         )
 
     return check_claim(
-        "Text-to-text struggles most on NSF, arXiv and Movie Plots.",
-        "At this budget, the markers' lead in τ on each, minus their greatest on any other corpus, "
-        "is above 0.",
+        "Writing the text does worst, against markers, on NSF, arXiv and Movie Plots.",
+        "The markers' lead in τ on each, minus their greatest lead on any other corpus, is above "
+        "0.",
         {corpus: CORPORA[corpus] for corpus in LONG},
         measure,
     )
@@ -96,18 +97,19 @@ def text_struggles_when_long(find: Find) -> Finding:
 
 def text_degenerates(find: Find) -> Finding:
     return check_claim(
-        "On long inputs, text-to-text writes what the input does not hold.",
-        "At this budget, the share of outputs that are no verbatim copy is above 0.05.",
+        "On long inputs, the model that writes text makes up words that the input does not hold.",
+        "Over 5% of its outputs are no exact copy of the input's sentences.",
         {corpus: CORPORA[corpus] for corpus in LONG},
         lambda corpus: mean_interval([not p.verbatim for p in find(f"text-{corpus}", corpus)]),
         partial(above, threshold=0.05),
+        scale="acc_pooled",
     )
 
 
 def markers_help_either_backbone(find: Find) -> Finding:
     return check_claim(
-        "Text-to-marker beats text-to-text with either backbone.",
-        "At this budget, its lead in PMR on ROCStories is above 0 with each.",
+        "Writing markers beats writing the text, with BART and with T5.",
+        "The markers' PMR minus the text model's is above 0 on ROCStories, with each.",
         {"BART": "BART", "T5": "T5"},
         lambda model: _lead(
             find, TABLE_4[model, "text-to-marker"], TABLE_4[model, "text-to-text"], "pmr"
@@ -118,8 +120,8 @@ def markers_help_either_backbone(find: Find) -> Finding:
 
 def bart_beats_t5(find: Find) -> Finding:
     return check_claim(
-        "BART beats T5 in either format.",
-        "At this budget, its lead in PMR on ROCStories is above 0 in each.",
+        "BART beats T5, whether they write markers or text.",
+        "BART's PMR minus T5's is above 0 on ROCStories, in each format.",
         {setup: setup for setup in ("text-to-marker", "text-to-text")},
         lambda setup: _lead(find, TABLE_4["BART", setup], TABLE_4["T5", setup], "pmr"),
         scale="pmr",
@@ -135,22 +137,24 @@ def bart_is_purer(probe: FindProbe) -> Finding:
         "BART-large's mean cluster purity, minus T5-large's, is above 0.",
         {"bart": "purity"},
         lambda name: unpaired_difference(purity(name), purity("t5")),
+        scale="acc_pooled",
     )
 
 
 def first_in_input_cluster(probe: FindProbe) -> Finding:
     return check_claim(
-        "In both projections, the sentences that open the shuffled input form their own cluster.",
-        "Of their ten nearest neighbours, the share that open an input too is above 0.8.",
+        "In untuned BART and T5, the sentences that come first in a shuffled input form a cluster.",
+        "Over 80% of their ten nearest neighbours come first in an input too.",
         {name: PROBES[name] for name in ("bart", "t5")},
         lambda name: first_in_input_apart(probe(name)),
         partial(above, threshold=0.8),
+        scale="acc_pooled",
     )
 
 
 def shuffled_targets_teach_nothing(find: Find) -> Finding:
     return check_claim(
-        "Trained on shuffled targets, the model does no better than chance.",
+        "Trained on arbitrary orders, RE-BART does no better than chance.",
         "Its τ is within 0.05 of 0.",
         {"shuffled-targets": "τ"},
         lambda run: estimate(find(run, "rocstories"), "tau"),
@@ -160,8 +164,8 @@ def shuffled_targets_teach_nothing(find: Find) -> Finding:
 
 def markers_matter(find: Find) -> Finding:
     finding = check_claim(
-        "Without markers, the model does clearly worse.",
-        "At this budget, the final setup's lead in Acc and in τ is above 0.",
+        "Without markers in its input, RE-BART does clearly worse.",
+        "The full model's lead in Acc and in τ is above 0.",
         {"acc_pooled": "Acc", "tau": "τ"},
         lambda metric: _lead(find, MAIN_RUN, "no-markers", metric),
     )
@@ -179,8 +183,8 @@ def markers_matter(find: Find) -> Finding:
 
 def marker_order_hardly_matters(find: Find) -> Finding:
     return check_claim(
-        "Random markers do nearly as well as sequential ones.",
-        "At this budget, the final setup's lead in Acc and in τ is within 0.03 of 0.",
+        "Markers with random numbers do nearly as well as markers numbered 0, 1, 2.",
+        "The full model's lead is within 3 points of 0 in Acc, and within 0.03 in τ.",
         {"acc_pooled": "Acc", "tau": "τ"},
         lambda metric: _lead(find, MAIN_RUN, "random-markers", metric),
         partial(within, target=0, margin=0.03),

@@ -23,7 +23,8 @@ def movie_plots_beat_berson(find: Find) -> Finding:
         return estimate(find("marker-movie_plots", corpus), "pmr").minus(theirs)
 
     return check_claim(
-        "Trained on Movie Plots, RE-BART beats BERSON's in-domain PMR everywhere but on NSF.",
+        "Trained only on Movie Plots, RE-BART beats BERSON in PMR on NeurIPS, AAN, ROCStories and"
+        " SIND.",
         "Its PMR minus BERSON's quoted one is above 0 on each corpus.",
         {corpus: CORPORA[corpus] for corpus in ("neurips", "aan", "rocstories", "sind")},
         measure,
@@ -34,8 +35,8 @@ def movie_plots_beat_berson(find: Find) -> Finding:
 
 def movie_plots_transfer_best(find: Find) -> Finding:
     return check_claim(
-        "The Movie Plots model is the best zero-shot one on AAN and NSF.",
-        "At this budget, its lead in PMR over each other zero-shot model is above 0 on both.",
+        "Of the models trained on another corpus, that of Movie Plots does best on AAN and NSF.",
+        "Its PMR minus that of each other such model is above 0 on both.",
         _rivals("movie_plots", ["aan", "nsf"]),
         lambda case: _lead(find, "movie_plots", case[0], case[1], "pmr"),
         scale="pmr",
@@ -45,8 +46,8 @@ def movie_plots_transfer_best(find: Find) -> Finding:
 
 def rocstories_transfer_worst(find: Find) -> Finding:
     return check_claim(
-        "The ROCStories model transfers worst.",
-        "At this budget, each other zero-shot model's lead in τ is above 0 on each corpus.",
+        "The model trained on ROCStories transfers worst to other corpora.",
+        "Each other zero-shot model's τ minus its τ is above 0, on each corpus.",
         _rivals("rocstories", [corpus for corpus in ZERO_SHOT_CORPORA if corpus != "rocstories"]),
         lambda case: _lead(find, case[0], "rocstories", case[1], "tau"),
     )
@@ -54,7 +55,7 @@ def rocstories_transfer_worst(find: Find) -> Finding:
 
 def rocstories_serve_sind(find: Find) -> Finding:
     return check_claim(
-        "The ROCStories model still does reasonably well on SIND.",
+        "The model trained on ROCStories does reasonably well on SIND.",
         "Its τ there is above 0.5 (published: 0.54).",
         {"rocstories": "τ"},
         lambda trained: estimate(find(f"marker-{trained}", "sind"), "tau"),
@@ -65,7 +66,7 @@ def rocstories_serve_sind(find: Find) -> Finding:
 
 def domains_are_crossed(find: Find) -> Finding:
     return check_claim(
-        "Models transfer from narratives to abstracts, and back.",
+        "Models transfer from narratives to scientific abstracts, and back.",
         "In each transfer that the paper cites, τ minus the in-domain model's is above −0.15.",
         {(a, b): f"{CORPORA[a]} → {CORPORA[b]}" for a, b in ACROSS_DOMAINS},
         lambda pair: _lead(find, pair[0], pair[1], pair[1], "tau"),

@@ -21,41 +21,46 @@ FEW_SWAPS = 6
 
 def shuffling_hurts(find: Find) -> Finding:
     return check_claim(
-        "Scores fall as the degree of shuffling, d/n, rises.",
-        "The slope of a document's accuracy against d/n is below 0 on each corpus.",
+        "The more a document is shuffled, the lower it scores.",
+        "The slope of a document's accuracy against its degree of shuffling, d/n, is below 0 on "
+        "each corpus.",
         CORPORA,
         lambda corpus: slope(_documents(find, corpus), "shuffling", "acc"),
         below,
+        scale="acc_pooled",
     )
 
 
 def shuffling_itself_hurts(find: Find) -> Finding:
     return check_claim(
-        "It is the shuffling that makes those inputs harder.",
-        "Among documents of the same length, that slope is still below 0 on each corpus.",
+        "A more shuffled document scores lower than a less shuffled one of the same length.",
+        "Within each length, the slope of accuracy against d/n is below 0 on each corpus.",
         CORPORA,
         lambda corpus: slope(_documents(find, corpus), "shuffling", "acc", within="sentences"),
         below,
+        scale="acc_pooled",
     )
 
 
 def displacement_hardly_matters(find: Find) -> Finding:
     return check_claim(
-        "A sentence's accuracy changes little with its displacement.",
-        "The slope of its accuracy against |i − j|/n is within 0.15 of 0 on each corpus.",
+        "How far the shuffle has moved a sentence hardly affects its accuracy.",
+        "The slope of its accuracy against |i − j|/n is within 15 points of 0 on each corpus.",
         CORPORA,
         lambda corpus: slope(_sentences(find, corpus), "displacement", "acc"),
         partial(within, target=0, margin=0.15),
+        scale="acc_pooled",
     )
 
 
 def length_hurts(find: Find) -> Finding:
     return check_claim(
         "Scores fall as documents get longer.",
-        "The slope of a document's accuracy against its sentences is below 0 on each corpus.",
+        "The change in accuracy for each further sentence is below 0 on each corpus.",
         OF_MANY_LENGTHS,
         lambda corpus: slope(_documents(find, corpus), "sentences", "acc"),
         below,
+        scale="acc_pooled",
     )
 
 
@@ -64,8 +69,9 @@ def tau_falls_slower(find: Find) -> Finding:
         return slope(_documents(find, corpus).eval("lead = tau - acc"), "sentences", "lead")
 
     return check_claim(
-        "τ falls more slowly with length than accuracy does.",
-        "The slope of τ minus that of accuracy is above 0 on each corpus.",
+        "Kendall's τ falls more slowly with a document's length than accuracy does.",
+        "For each further sentence, the change in τ minus that in accuracy (as a fraction) is "
+        "above 0 on each corpus.",
         OF_MANY_LENGTHS,
         measure,
     )
@@ -86,6 +92,7 @@ def nsf_and_arxiv_fall_most(find: Find) -> Finding:
         {(first, other): f"{CORPORA[first]} − {CORPORA[other]}" for first, other in pairs},
         measure,
         below,
+        scale="acc_pooled",
     )
 
 
@@ -96,31 +103,34 @@ def first_is_easiest(find: Find) -> Finding:
         return min(leads, key=lambda interval: interval.low)
 
     return check_claim(
-        "The first sentence is placed best.",
+        "A document's first sentence is the easiest to place.",
         "Its accuracy, minus the better of the middle's and the last's, is above 0 on each corpus.",
         CORPORA,
         measure,
+        scale="acc_pooled",
     )
 
 
 def accuracy_rises_at_the_end(find: Find) -> Finding:
     return check_claim(
-        "Accuracy rises again at the end.",
+        "A document's last sentence is easier to place than those in its middle.",
         "The last sentence's accuracy minus the middle's is above 0 on each corpus.",
         CORPORA,
         lambda corpus: part_difference(_sentences(find, corpus), "tail", "middle"),
+        scale="acc_pooled",
     )
 
 
 def movie_plots_end_worst(find: Find) -> Finding:
     return check_claim(
-        "The last sentence is placed worst on Movie Plots.",
+        "Of all corpora, Movie Plots has the last sentences that are hardest to place.",
         "Its accuracy on each other corpus, minus that on Movie Plots, is above 0.",
         {corpus: name for corpus, name in CORPORA.items() if corpus != "movie_plots"},
         lambda corpus: unpaired_difference(
             _end(find, corpus, "tail"), _end(find, "movie_plots", "tail")
         ),
         rests_on=("movie_plots",),
+        scale="acc_pooled",
     )
 
 
@@ -136,6 +146,7 @@ def ends_beat_berson(find: Find) -> Finding:
         {(c, end): f"{CORPORA[c]}, {end}" for c in TABLE_7 for end in ("head", "tail")},
         measure,
         against_published=True,
+        scale="acc_pooled",
     )
 
 
@@ -146,10 +157,11 @@ def errors_are_near(find: Find) -> Finding:
 
     return check_claim(
         f"About 70% of the wrong orders of Movie Plots are within {FEW_SWAPS} swaps of the truth.",
-        "Their share is above 0.65.",
+        "Their share is above 65%.",
         {"movie_plots": "share"},
         measure,
         partial(above, threshold=0.65),
+        scale="acc_pooled",
     )
 
 
@@ -159,11 +171,12 @@ def attention_stays_near_markers(mapped: Callable[[], AttentionMap]) -> Finding:
         return mean_interval(attention_shares(mapped(), near).ravel()).minus(near.mean())
 
     return check_claim(
-        "The decoder attends to the added tokens and to those next to them.",
+        "The decoder attends to the markers, and to the tokens next to them.",
         "On one story, their share of a head's attention minus their share of the tokens is above "
         "0. The interval is over heads.",
         {"heads": "mean of the heads"},
         measure,
+        scale="acc_pooled",
     )
 
 

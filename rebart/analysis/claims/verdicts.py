@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, TypeVar
 
-from rebart.analysis.statistics import Estimate, NoEvidence, Predictions
+from rebart.analysis.statistics import METRICS, Estimate, NoEvidence, Predictions
 from rebart.data.names import CORPORA
 
 Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not testable here", "not tested"]
@@ -22,6 +22,7 @@ class Evidence:
     interval: Estimate | None
     verdict: Verdict
     corpora: tuple[str, ...] = ()  # the paper's corpora that it rests on
+    scale: str = "tau"  # the metric in whose unit it is printed
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,13 @@ class Finding:
     rule: str
     verdict: Verdict
     evidence: Mapping[str, Evidence]  # by the case's label
-    scale: str = "tau"  # the metric on whose scale the evidence is printed
     against_published: bool = False  # whether our scores have to reach published ones
     notes: tuple[str, ...] = ()  # what a reader must know to read the verdict
+
+    @property
+    def intervals(self) -> dict[str, Estimate]:
+        """The evidence of the cases that were measured, by their labels."""
+        return {label: case.interval for label, case in self.evidence.items() if case.interval}
 
     def with_note(self, note: str) -> "Finding":
         return replace(self, notes=(*self.notes, note))
@@ -44,7 +49,9 @@ class Finding:
         """The notes, after a tally of the cases if they disagree."""
         verdicts = [case.verdict for case in self.evidence.values()]
         held = verdicts.count("reproduced")
-        tally = [f"It holds on {held} of {len(verdicts)}."] if 0 < held < len(verdicts) else []
+        tally = (
+            [f"It holds in {held} of {len(verdicts)} cases."] if 0 < held < len(verdicts) else []
+        )
         return " ".join([*tally, *self.notes])
 
 
@@ -89,19 +96,21 @@ def check_claim(
     """Judge a claim about all `cases`, given with their labels, by `test(measure(case))`.
 
     One case can refute the claim. It is only reproduced if every case has evidence, and passes.
-    A case rests on the corpora that it names, and on those in `rests_on`.
+    A case rests on the corpora that it names, and on those in `rests_on`. A case that is a metric
+    is on its own scale, and any other on `scale`.
     """
     evidence = {}
     for case, label in cases.items():
         named = [*rests_on, *(case if isinstance(case, tuple) else [case])]
         corpora = tuple(name for name in CORPORA if name in named)
+        unit = str(case) if case in METRICS else scale
         try:
             interval = measure(case)
-            evidence[label] = Evidence(interval, test(interval), corpora)
+            evidence[label] = Evidence(interval, test(interval), corpora, unit)
         except NoEvidence:
-            evidence[label] = Evidence(None, "not tested", corpora)
+            evidence[label] = Evidence(None, "not tested", corpora, unit)
     verdict = all_of(case.verdict for case in evidence.values())
-    return Finding(claim, rule, verdict, evidence, scale, against_published)
+    return Finding(claim, rule, verdict, evidence, against_published)
 
 
 def qualify(

@@ -23,7 +23,7 @@ class Published(float):
     decimals = 2
 
 
-class PublishedByPoster(Published):
+class WholePercent(Published):
     decimals = 0
 
 
@@ -68,8 +68,8 @@ def published_poster() -> dict[tuple[str, str, str, str], float]:
     ours = {theirs: name for name, theirs in (CATEGORIES | POSTER_MODELS).items()}
     ours |= {"acc": "acc_pooled", "tau_x100": "tau"}
     return {
-        (ours[row.category], ours[row.model], row.split, ours[row.metric]): PublishedByPoster(
-            row.value / 100
-        )
+        (ours[row.category], ours[row.model], row.split, ours[row.metric]): (
+            Published if row.metric == "tau_x100" else WholePercent
+        )(row.value / 100)
         for row in published_table("poster").itertuples()
     }

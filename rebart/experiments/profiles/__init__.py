@@ -3,21 +3,30 @@
 `[recipe]` holds the settings of every run, and `[corpora]` names the corpora to train on, each with
 the settings in which it differs. `[variants]` names further runs, each a change to one of those.
 `[probes]` names untuned backbones to look into, `[poster]` holds the poster's settings, and
-`[mixtures]` names models that are trained on many corpora at once.
+`[mixtures]` names models that are trained on many corpora at once. `[predictions]` names files of
+other systems' predictions, for the book to list beside the runs.
 """
 
 import re
 import tomllib
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, NonNegativeInt, PositiveInt, TypeAdapter, with_config
+from pydantic import NonNegativeInt, PositiveInt, TypeAdapter, with_config
 
-from rebart.data.names import CATEGORIES, CORPORA, check_corpus
+from rebart.data.names import CATEGORIES, CORPORA, GALLERY, TITLES, check_corpus
 from rebart.errors import UserError, summarize
-from rebart.experiments.runs import MIXTURE, BaselineSettings, Branch, ProbeSettings, Training
+from rebart.experiments.runs import (
+    MIXTURE,
+    NO_UNKNOWN_KEYS,
+    BaselineSettings,
+    Branch,
+    ProbeSettings,
+    Training,
+)
 from rebart.models.settings import Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
@@ -34,7 +43,16 @@ class Variant:
     no_repeat_sample: PositiveInt | None = None  # that test's documents; None is `test_sample`
 
 
-@with_config(ConfigDict(extra="forbid"))
+@with_config(NO_UNKNOWN_KEYS)
+@dataclass(frozen=True, kw_only=True)
+class OutsidePredictions:
+    corpus: str
+    file: Path
+    split: str = "test"
+    field: str | None = None
+
+
+@with_config(NO_UNKNOWN_KEYS)
 @dataclass(frozen=True, kw_only=True)
 class Profile:
     name: str  # of its folder of records
@@ -44,6 +62,10 @@ class Profile:
     probes: dict[str, ProbeSettings] = field(default_factory=dict)
     mixtures: dict[str, Training] = field(default_factory=dict)
     poster: BaselineSettings = field(default_factory=BaselineSettings)
+    predictions: dict[str, OutsidePredictions] = field(default_factory=dict)
+    extends: str | None = None  # a built-in profile, whose settings and records this one inherits
+    changes: dict[str, Any] = field(default_factory=dict)  # to the file's recipes, for a sweep
+    changed_runs: frozenset[str] = frozenset()  # the fine-tunings that `changes` made different
     description: str = ""
     toy: bool = False  # the built-in stories take the place of every corpus
     run_missing: bool = True
@@ -55,8 +77,36 @@ class Profile:
     extra_tests: dict[str, list[str]] = field(default_factory=dict)  # more splits, by corpus
     tokens_per_second: PositiveInt = 480  # of training; only for the rough times of `rebart runs`
 
+    @property
+    def is_replication(self) -> bool:
+        """Whether it trains on any of the paper's corpora, and not only on a user's."""
+        return any(corpus in CORPORA for corpus in self.recipes)
 
-def load_profile(name_or_path: str) -> Profile:
+    @property
+    def fine_tuning_recipes(self) -> dict[str, Recipe]:
+        main = {f"marker-{corpus}": recipe for corpus, recipe in self.recipes.items()}
+        return main | {name: variant.recipe for name, variant in self.variants.items()}
+
+
+def load_profile(name_or_path: str, changes: Mapping[str, Any] | None = None) -> Profile:
+    """A built-in profile, or a file's. `changes` replace settings in each corpus's recipe."""
+    profile = _load(name_or_path, {})
+    if not changes:
+        return profile
+    changes = {key: None if value == "None" else value for key, value in changes.items()}
+    try:
+        TypeAdapter(Recipe).validate_python({"backbone": ""} | changes)
+    except ValueError as error:
+        raise UserError(
+            f"The recipe is not valid ({summarize(error)}): the guide's page on profiles lists the "
+            "settings."
+        ) from None
+    changed, before = _load(name_or_path, changes), profile.fine_tuning_recipes
+    names = (name for name, recipe in changed.fine_tuning_recipes.items() if recipe != before[name])
+    return replace(changed, changes=changes, changed_runs=frozenset(names))
+
+
+def _load(name_or_path: str, changes: dict[str, Any]) -> Profile:
     built_in = name_or_path in BUILT_IN
     path = BUILT_IN[name_or_path] if built_in else Path(name_or_path).expanduser().absolute()
     if not (path.suffix == ".toml" and path.is_file()):
@@ -67,26 +117,47 @@ def load_profile(name_or_path: str) -> Profile:
     if not built_in and path.stem in BUILT_IN:
         raise UserError(f"{path} would share the records of profile {path.stem}: rename the file.")
     try:
-        fields = _fields(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        fields = _fields(_read(path), changes)
         origin = {"name": path.stem, "source": name_or_path if built_in else str(path)}
         profile = TypeAdapter(Profile).validate_python(fields | origin)
         for mixture in profile.mixtures.values():
             _check_mixture(mixture, profile)
-        return profile
+        outside = profile.predictions.items()
+        located = {name: replace(p, file=path.parent / p.file.expanduser()) for name, p in outside}
+        return replace(profile, predictions=located)
     except (ValueError, TypeError) as error:
         raise UserError(
             f"Profile {path} is not valid ({summarize(error)}): compare it with {BUILT_IN['cpu']}."
         ) from None
 
 
-def _fields(table: dict[str, Any]) -> dict[str, Any]:
+def _read(path: Path) -> dict[str, Any]:
+    """The file's keys, over those of the profile that it extends. Tables are merged by key."""
+    table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    if "extends" not in table:
+        return table
+    if table["extends"] not in BUILT_IN:
+        raise ValueError(f"`extends` must be one of {', '.join(BUILT_IN)}")
+    base = _read(BUILT_IN[table["extends"]])
+    tables = (key for key in table if isinstance(base.get(key), dict))
+    merged = {key: base[key] | table[key] for key in tables}
+    return base | table | merged | {"recipe": _changed(base["recipe"], table.get("recipe", {}))}
+
+
+def _fields(table: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     shared, corpora = table.pop("recipe", {}), table.pop("corpora", None)
     if not (corpora and isinstance(corpora, dict)):
         raise ValueError("it needs a [corpora] table")
-    recipes = {check_corpus(name): shared | entry for name, entry in corpora.items()}
+    if not shared and not any("backbone" in entry for entry in corpora.values()):
+        shared = _read(BUILT_IN["cpu"])["recipe"]
+    if "epochs" in changes:  # or a budget of documents would overrule it
+        changes = {"documents": None} | changes
+    recipes = {check_corpus(c): _changed(shared | entry, changes) for c, entry in corpora.items()}
+    if articles := recipes.keys() & CATEGORIES.keys():
+        raise ValueError(f"only a mixture can train on {min(articles)}")
     for corpus in (*table.get("curve_samples", {}), *table.get("extra_tests", {})):
         check_corpus(corpus)
-    for name in table.get("probes", {}):
+    for name in (*table.get("probes", {}), *table.get("predictions", {})):
         _check_name(name)
     variants = dict(table.pop("variants", {}))
     variants = {name: _variant(name, dict(entry), recipes) for name, entry in variants.items()}
@@ -97,14 +168,14 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
     return table | {"recipes": recipes, "variants": variants, "mixtures": mixtures}
 
 
-def _check_name(name: str) -> None:
-    taken = f"(census|marker|poster)-({'|'.join([*CORPORA, *CATEGORIES])})|probe-.*|.*-seed.*"
+def _check_name(name: str, own_corpora: Iterable[str] = ()) -> None:
+    taken = f"(census|marker|poster)-({'|'.join([*TITLES, *own_corpora])})|probe-.*|.*-seed.*"
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) or re.fullmatch(taken, name):
         raise ValueError(f"{name!r} needs a plain name of its own, like text-aan")
 
 
 def _variant(name: str, entry: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
-    _check_name(name)
+    _check_name(name, recipes)
     corpus = entry.pop("corpus", None)
     testing = {key: entry.pop(key, None) for key in TESTING_KEYS}
     if corpus not in recipes:
@@ -147,7 +218,7 @@ def _trunk_stages(name: str, entry: dict[str, Any], earlier: dict[str, Any]) -> 
 
 def _check_mixture(mixture: Training, profile: Profile) -> None:
     recipes, exams = [stage.recipe for stage in mixture.stages], mixture.evaluations
-    unknown = sorted(mixture.corpora - {*CORPORA, *CATEGORIES, MIXTURE})
+    unknown = sorted(mixture.corpora - {*TITLES, *profile.recipes, GALLERY, MIXTURE})
     networks = {(recipe.backbone, recipe.revision, recipe.lora_rank) for recipe in recipes}
     needs = {
         "a name that no variant has": mixture.name not in profile.variants,

@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
+from rebart.models.batching import Runtime, TokenBudget
 from rebart.models.cpu.attention import UncachedCrossAttention
 from rebart.models.cpu.int8 import pack_frozen_layers
 from rebart.models.cpu.speculative import speculative_decode
-from rebart.models.hardware import Runtime
 from rebart.models.network import ReBart
 
 # A CPU gains nothing from a larger micro-batch, and 4,096 tokens would take 12 GB in fp32.
@@ -30,9 +30,9 @@ def optimize(model: ReBart, inference_only: bool) -> None:
     if inference_only or model.hardware.dtype == torch.bfloat16 or not model.is_bart:
         model.backbone.set_attn_implementation("eager")
     model.runtime = Runtime(
-        training_tokens=TRAINING_TOKENS[model.hardware.dtype],
+        training=TokenBudget(TRAINING_TOKENS[model.hardware.dtype]),
+        decoding=TokenBudget(DECODER_TOKENS),
         encoder_tokens=ENCODER_TOKENS,
-        decoder_tokens=DECODER_TOKENS,
         lanes=LANES if torch.get_num_threads() % LANES == 0 else 1,
         map=map_in_lanes,
     )
@@ -43,7 +43,7 @@ def optimize(model: ReBart, inference_only: bool) -> None:
     elif inference_only and model.is_bart:
         for layer in model.backbone.get_decoder().layers:
             layer.encoder_attn = UncachedCrossAttention(layer.encoder_attn)
-        model.runtime.decoder_tokens = UNCACHED_DECODER_TOKENS
+        model.runtime.decoding.tokens = UNCACHED_DECODER_TOKENS
 
 
 def map_in_lanes(work: Callable[[Any], Any], batches: Sequence[Any]) -> Iterable[Any]:

@@ -1,0 +1,130 @@
+"""`rebart show`: predictions as text. A record holds none, so it comes from the user's corpus."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from rebart.commands.shuffle import names_a_corpus
+from rebart.data.corpora import documents, load_split, prepared_splits
+from rebart.data.documents import Document, arrange, shuffle
+from rebart.data.names import CATEGORIES
+from rebart.data.own_corpus import read_own_corpus
+from rebart.data.prediction_files import ScoredRow, by_id
+from rebart.data.user_files import ReadOptions
+from rebart.errors import UserError
+from rebart.experiments.selection import in_fragments
+from rebart.metrics import repair
+
+Sort = Literal["file", "worst", "confident"]
+FRAGMENT_LENGTH = re.compile(r"\.\d+x(\d+)\.")  # as in `wikipedia_any.test.5x2.fast.stage3`
+
+
+@dataclass(frozen=True)
+class TextSource:
+    """Where the documents of a file of predictions are."""
+
+    predictions: Path
+    corpus: str | None  # a prepared corpus, or a file; None goes by the predictions' path
+    data_dir: Path | None
+    read_options: ReadOptions
+
+
+def select(rows: list[ScoredRow], sort: Sort, limit: int) -> list[ScoredRow]:
+    """The first `limit` rows, or all for 0. Sorted, they are the errors alone."""
+    errors = [row for row in rows if not row.score.perfect]
+    if sort == "worst":
+        rows = sorted(errors, key=lambda row: row.score.tau)
+    elif sort == "confident":
+        if unsure := next((row for row in errors if _confidence(row) is None), None):
+            raise UserError(f"{unsure.place} has no `confidence`: use --sort worst.")
+        rows = sorted(errors, key=lambda row: -(_confidence(row) or 0))
+    return rows[: limit or None]
+
+
+def describe_rows(rows: list[ScoredRow], source: TextSource) -> str:
+    """Each document in its true and its predicted order, with a star on what is misplaced."""
+    texts = [_own_text(row) for row in rows]
+    if not all(texts):
+        texts = list(_find_texts(rows, source))
+    return "\n\n".join(_describe(row, text) for row, text in zip(rows, texts, strict=True))
+
+
+def _describe(row: ScoredRow, shuffled: list[str]) -> str:
+    facts = [f"τ {row.score.tau:.2f}", f"{row.score.right} of {len(row.gold)} in place"]
+    if (confidence := _confidence(row)) is not None:
+        facts.append(f"confidence {confidence:.2f}")
+    if row.score.invalid:
+        facts.append("invalid, and shown repaired")
+
+    def numbered(order: list[int]) -> Iterator[str]:
+        for place, true_place in zip(order, row.gold, strict=True):
+            star = " " if place == true_place else "*"
+            yield f"{star} {row.gold.index(place) + 1:>2}  {' '.join(shuffled[place].split())}"
+
+    lines = [f"{row.fields.get('id', row.place)}: {', '.join(facts)}", "True order"]
+    predicted = repair(row.predicted, len(row.gold))
+    return "\n".join([*lines, *numbered(row.gold), "Predicted order", *numbered(predicted)])
+
+
+def _confidence(row: ScoredRow) -> float | None:
+    try:
+        return float(row.fields["confidence"])
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _own_text(row: ScoredRow) -> list[str]:
+    """The shuffled sentences, if the row has them. `rebart order` writes them in its `order`."""
+    sentences, order = row.fields.get("sentences"), row.fields.get("order")
+    if not (isinstance(sentences, list) and len(sentences) == len(row.gold)):
+        return []
+    if order is None:
+        return list(map(str, sentences))
+    is_ours = "confidence" in row.fields and order == row.predicted and not row.score.invalid
+    return arrange(sentences, sorted(range(len(order)), key=order.__getitem__)) if is_ours else []
+
+
+def _find_texts(rows: list[ScoredRow], source: TextSource) -> Iterator[list[str]]:
+    """Each row's shuffled sentences. A shuffle follows from the text, so `gold` checks the copy."""
+    wanted, corpus = by_id(rows), source.corpus or _corpus_in_path(source.predictions)
+    length = FRAGMENT_LENGTH.search(source.predictions.name)
+    found: dict[str, Document] = {}
+    for document in _documents(corpus, source):
+        if document.id in wanted:
+            found.setdefault(document.id, document)
+        if len(found) == len(wanted):
+            break
+    for name, row in wanted.items():
+        if name not in found:
+            raise UserError(f"{row.place}: your {corpus} has no document with the id {name!r}.")
+        document = found[name]
+        if corpus in CATEGORIES:
+            cut = in_fragments([document], len(row.gold), int(length[1]) if length else None)
+            document = next(cut, document)
+        if list((puzzle := shuffle(document)).gold) != row.gold:
+            raise UserError(
+                f"{row.place}: in your {corpus}, {name!r} has another text or another shuffle."
+            )
+        yield list(puzzle.sentences)
+
+
+def _corpus_in_path(path: Path) -> str:
+    """A record's predictions are in `predictions/CORPUS.*`, or under `poster-CORPUS`."""
+    folder = path.absolute().parent
+    if folder.name != "predictions":
+        raise UserError(f"{path} holds no sentences: name their corpus or file with --corpus.")
+    poster = re.fullmatch(r"poster-(\w+).*", folder.parent.name)
+    return poster[1] if poster else path.name.split(".")[0]
+
+
+def _documents(corpus: str, source: TextSource) -> Iterator[Document]:
+    if source.corpus and not names_a_corpus(corpus, source.data_dir):
+        yield from (item.document for item in read_own_corpus(Path(corpus), source.read_options))
+        return
+    splits = sorted(
+        prepared_splits(corpus, source.data_dir), key="train".__eq__
+    )  # the largest last
+    for split in splits or ["test"]:
+        yield from documents(load_split(corpus, split, source.data_dir))

@@ -1,0 +1,75 @@
+"""Comparing two systems on the same documents."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rebart.errors import UserError
+from rebart.metrics import RATIOS
+
+if TYPE_CHECKING:
+    from rebart.data.prediction_files import ScoredRow
+
+Predictions = str | PathLike[str] | Iterable[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One system's score minus another's."""
+
+    difference: float
+    low: float  #: This and `high` are the ends of its 95% interval, by a paired bootstrap.
+    high: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A minus B in each metric of `Scores`."""
+
+    documents: int  #: How many documents both systems have.
+    acc: Difference
+    acc_pooled: Difference
+    pmr: Difference
+    tau: Difference
+    invalid: Difference
+
+
+def compare(
+    a: Predictions, b: Predictions, field_a: str | None = None, field_b: str | None = None
+) -> Comparison:
+    """A minus B, on the documents that both have.
+
+    Each is a file that `rebart score` reads, or its rows: dictionaries of `id`, `gold` and
+    `predicted`. `field_a` and `field_b` name another key than `predicted`. Documents are paired by
+    id, and must have been shuffled alike.
+    """
+    from rebart.analysis.statistics import difference_interval  # `import rebart` stays quick
+
+    first, second = _read(a, "A", field_a), _read(b, "B", field_b)
+    pairs = [(first[name], second[name]) for name in sorted(first.keys() & second.keys())]
+    if not pairs:
+        raise UserError(
+            f"A and B have no id in common: A's are like {next(iter(first))!r}, and B's like "
+            f"{next(iter(second))!r}. Give both systems the output of one `rebart shuffle`."
+        )
+    for one, other in pairs:
+        if one.gold != other.gold:
+            raise UserError(
+                f"{one.place} and {other.place} have the same id, and different shuffles. Give "
+                "both systems the output of one `rebart shuffle`."
+            )
+    scores = [one.score for one, _ in pairs], [other.score for _, other in pairs]
+    return Comparison(
+        len(pairs), **{m: Difference(*astuple(difference_interval(*scores, m))) for m in RATIOS}
+    )
+
+
+def _read(predictions: Predictions, name: str, field: str | None) -> dict[str, "ScoredRow"]:
+    from rebart.data.prediction_files import by_id, read_predictions, score_rows
+
+    if isinstance(predictions, str | PathLike):
+        return by_id(read_predictions(Path(predictions).expanduser(), field))
+    rows = ((f"{name}, row {number}", row) for number, row in enumerate(predictions, start=1))
+    return by_id(score_rows(rows, name, field))

@@ -1,0 +1,97 @@
+"""Reading predicted orders: our records', `rebart order`'s, the RE-BART authors', or anyone's."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rebart.data.documents import NO_PLACE, parse_order
+from rebart.data.rows import Row, RowReader, items, plain
+from rebart.data.streams import open_input, title_of
+from rebart.errors import UserError
+from rebart.metrics import DocumentScore, Pair, score_documents
+
+# The prediction's key in our records, in the authors' files, and in `rebart order`'s output.
+PREDICTED = ("predicted", "predictions", "order")
+
+
+@dataclass(frozen=True)
+class ScoredRow:
+    """One document's prediction."""
+
+    place: str  # its file and line, for messages
+    gold: list[int]
+    predicted: list[int]
+    score: DocumentScore
+    fields: dict[str, Any]  # the whole row, by the plain names of its keys
+
+
+def read_predictions(
+    path: Path, field: str | None = None, encoding: str | None = None
+) -> list[ScoredRow]:
+    """Each row's `field`, scored against its `gold`. `-` is standard input."""
+    with open_input(path) as source:
+        file = RowReader(source, lambda name: name == "gold", encoding=encoding)
+        values = file.rows("no column `gold`: give JSON, or a table that has one")
+        return score_rows(values, title_of(path), field)
+
+
+def score_rows(values: Iterable[Row], origin: str, field: str | None = None) -> list[ScoredRow]:
+    rows = [row for value in values for row in items(*value)]
+    pairs = [_pair(*row, field) for row in rows]
+    if not pairs:
+        raise UserError(f"{origin} holds no prediction: write one JSON object a line into it.")
+    scores = score_documents(pairs)
+    if all(score.invalid for score in scores):
+        raise UserError(
+            f"{origin} has no prediction that is a valid order: {_likely_cause(pairs)}. "
+            "Each must hold every place in the shuffled input once, like [2, 0, 1]; --field names "
+            "another key."
+        )
+    return [
+        ScoredRow(*pair, score, fields)
+        for pair, score, (_, fields) in zip(pairs, scores, rows, strict=True)
+    ]
+
+
+def by_id(rows: Iterable[ScoredRow]) -> dict[str, ScoredRow]:
+    """The rows by their documents' ids, which each must have, and no two may share."""
+    keyed: dict[str, ScoredRow] = {}
+    for row in rows:
+        if row.fields.get("id") in (None, ""):
+            raise UserError(f"{row.place} has no `id`: keep the one that `rebart shuffle` gave it.")
+        if (name := str(row.fields["id"])) in keyed:
+            raise UserError(f"{row.place} repeats the id {name!r}: give each document one row.")
+        keyed[name] = row
+    return keyed
+
+
+def _likely_cause(pairs: list[Pair]) -> str:
+    filled = [pair for pair in pairs if pair.predicted]
+    if not filled:
+        return "they are empty"
+    if all(NO_PLACE in pair.predicted for pair in filled):
+        return "they hold words, and not only numbers"
+    if all(min(pair.predicted) == 1 for pair in filled):
+        return "they seem to count from 1, and not from 0"
+    _, gold, predicted = filled[0]
+    return f"one has {len(set(predicted))} different numbers for the places 0 to {len(gold) - 1}"
+
+
+def _pair(place: str, row: Any, field: str | None) -> Pair:
+    fields = row if isinstance(row, dict) else {}
+    names = [name for name in ([plain(field)] if field else PREDICTED) if name in fields]
+    if len(names) > 1:
+        raise UserError(f"{place} has both {' and '.join(names)}: choose one with --field.")
+    predicted = fields[names[0]] if names else None
+    if names == ["predictions"] and isinstance(predicted, list) and predicted:
+        best = predicted[0]  # the authors list whole outputs, the best first
+        if isinstance(best, str) and " " in best:
+            predicted = best
+    gold, guess = parse_order(fields.get("gold")), parse_order(predicted)
+    if gold is None or guess is None:
+        raise UserError(
+            f"{place} needs `gold` and `{field or PREDICTED[0]}`, each like [2, 0, 1] or 2 0 1. "
+            "--field names another key for the prediction."
+        )
+    return Pair(place, gold, guess)
