@@ -21,22 +21,27 @@ parts:
       - file: chapters/poster
   - caption: The released model
     chapters:
+      - file: chapters/gallery
       - file: chapters/beyond
       - file: chapters/model_card
-      - file: chapters/order_your_own
   - caption: Checking our work
     chapters:
       - file: contents
       - file: errata
+      - file: chapters/systems
       - file: chapters/provenance
+      - file: cite
       - file: references
   - caption: Guide
     chapters:
       - file: guide/installing
       - file: guide/own_text
       - file: guide/files
+      - file: guide/own_system
+      - file: guide/own_corpus
       - file: guide/data
       - file: guide/running
+      - file: guide/gpus
       - file: guide/profiles
       - file: guide/notebooks
       - file: guide/scoring

@@ -20,7 +20,7 @@ from rebart.models.hardware import choose_hardware
 from rebart.models.inference import predict_orders
 from rebart.models.loading import load_model
 from rebart.models.settings import Precision
-from rebart.report.tables import format_number
+from rebart.report.numbers import format_number
 
 DOCUMENTS = 2000
 PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")

@@ -108,9 +108,63 @@ def test_a_page_is_whole_and_readable(page, name):
     assert faults_of(page, HTML / f"{name}.html") == []
 
 
-def test_search_finds_a_chapter(page):
-    page.goto((HTML / "search.html").as_uri() + "?q=silhouette")
-    expect(page.locator('#search-results a[href*="chapters/poster.html"]').first).to_be_visible()
+@pytest.mark.parametrize(
+    ("word", "name"),
+    [
+        ("silhouette", "chapters/poster"),
+        ("API", "guide/api"),
+        ("license", "cite"),
+        ("citation", "cite"),
+    ],
+)
+def test_search_finds_a_page(page, word, name):
+    page.goto((HTML / "search.html").as_uri() + f"?q={word}")
+    expect(page.locator(f'#search-results a[href*="{name}.html"]').first).to_be_visible()
+
+
+def test_a_claims_link_lands_on_its_row_highlighted(page):
+    page.goto((HTML / "chapters/overview.html").as_uri())
+    claim = "The model trained on ROCStories transfers worst to other corpora."
+    page.get_by_role("link", name=claim).click()
+    row = page.locator("tr:target")
+    expect(row).to_contain_text(claim)
+    expect(row).to_be_in_viewport()
+    colour = "row => getComputedStyle(row.cells[0]).backgroundColor"
+    assert row.evaluate(colour) != page.locator("tr:target + tr").evaluate(colour)
+
+
+def test_on_a_phone_a_wide_table_says_that_it_scrolls_and_keeps_its_names_in_view(page):
+    page.set_viewport_size(PHONE)
+    page.goto((HTML / "chapters/main_results.html").as_uri())
+    table = page.locator("#table3")
+    expect(table.get_by_text("Scroll for more columns")).to_be_visible()
+    box = table.locator(".rebart-scroll")
+    box.evaluate(
+        "box => { box.scrollIntoView({block: 'end', behavior: 'instant'}); box.scroll(1e4, 1e4) }"
+    )
+    assert box.evaluate("box => box.scrollLeft > 0 && box.scrollTop > 0")
+    for name in (table.locator("thead th").last, table.locator('th[scope="row"]').last):
+        expect(name).to_be_in_viewport(ratio=0.9)
+
+
+def test_a_table_that_fits_does_not_say_that_it_scrolls(page):
+    page.goto((HTML / "chapters/ablations.html").as_uri())
+    expect(page.locator("#seeds .rebart-hint")).to_be_hidden()
+
+
+def test_on_a_phone_a_figure_opens_at_full_size(page):
+    page.set_viewport_size(PHONE)
+    page.goto((HTML / "chapters/length.html").as_uri())
+    page.locator("#figure5 img").click()
+    opened = page.locator("dialog.rebart-zoom img")
+    assert opened.evaluate("image => image.width == image.naturalWidth && image.width > 900")
+    page.keyboard.press("Escape")
+    expect(opened).to_have_count(0)
+
+
+def test_a_command_can_be_copied(page):
+    page.goto((HTML / "chapters/provenance.html").as_uri())
+    expect(page.locator(".highlight-sh button.copybtn")).to_have_count(1)
 
 
 def test_each_kind_of_fault_is_noticed(page, tmp_path):

@@ -21,7 +21,9 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The slowest files first, so that no worker is left to finish one alone."""
-    items.sort(key=lambda item: item.path.stem not in ("test_smoke", "test_book"))
+    items.sort(
+        key=lambda item: item.path.stem not in ("test_smoke", "test_book", "test_walkthroughs")
+    )
 
 
 def pytest_unconfigure():

@@ -52,7 +52,7 @@ SHORT = Recipe(
 
 DEFAULTS = {
     **{"profile": "cpu", "corpora": None, "seed": 0, "device": "auto"},
-    **{"data_dir": None, "results_dir": None, "run_missing": None},
+    **{"data_dir": None, "results_dir": None, "run_missing": None, "recipe": None},
 }
 
 
@@ -114,7 +114,7 @@ def papermill(folder, notebook, **parameters):
         sys.executable,
         "-m",
         "papermill",
-        project_root() / "notebooks" / notebook,
+        project_root() / "notebooks" / notebook,  # an absolute path stays as it is
         "out.ipynb",
         *flags,
     ]

@@ -25,7 +25,12 @@ from rebart.resources import project_root
 ROOT = project_root()
 GUIDE = ROOT / "book" / "guide"
 BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [page for page in sorted(GUIDE.glob("*.md")) if BLOCK.search(page.read_text())]
+IN_A_SHELL = ("own_system", "own_corpus")  # test_walkthroughs runs these as they stand
+PAGES = [
+    p
+    for p in sorted(GUIDE.glob("*.md"))
+    if BLOCK.search(p.read_text()) and p.stem not in IN_A_SHELL
+]
 NEEDS_THE_NETWORK = ("pip install",)
 
 
@@ -66,7 +71,7 @@ def readers_folder(tmp_path, monkeypatch, tiny_model):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_pages_examples_run(page, readers_folder, cli, monkeypatch):
+def test_a_pages_examples_run(page, readers_folder, tiny_model, cli, monkeypatch):
     def run(words):
         if words[0] == "echo":
             given = io.TextIOWrapper(io.BufferedReader(io.BytesIO(words[1].encode())))
@@ -77,7 +82,8 @@ def test_a_pages_examples_run(page, readers_folder, cli, monkeypatch):
             done = cli(*words[ours[0] + 1 :])
             assert done.status == 0, (words, done.err)
         elif words[0] == "papermill":
-            subprocess.run([sys.executable, "-m", *words], check=True)
+            model = ["-p", "model", tiny_model] * ("order_your_own" in words[1])
+            subprocess.run([sys.executable, "-m", *words, *model], check=True)
         else:  # a benchmark, which takes half an hour
             assert (words[0], (ROOT / words[1]).is_file()) == ("python", True), words
 

@@ -1,4 +1,4 @@
-"""What a notebook needs to open the records, and to show numbers as tables and figures."""
+"""What a notebook needs to open the records, and to show numbers as tables, figures and prose."""
 
 from rebart.experiments.costs import Cost, duration
 from rebart.report.descriptions import (
@@ -9,17 +9,23 @@ from rebart.report.descriptions import (
     describe_settings,
 )
 from rebart.report.diagrams import draw_framework, draw_task
-from rebart.report.figures import COLOURS, PALETTE, THIN_BINS, canvas, draw_curves, figure, legend
-from rebart.report.parameters import PosterParameters, TextParameters
-from rebart.report.study import CLAIM_CHAPTERS, open_study
-from rebart.report.tables import (
-    DIFFERENCES,
-    FORMATS,
-    findings_table,
-    format_number,
-    side_by_side,
-    table,
+from rebart.report.figures import (
+    COLOURS,
+    PALETTE,
+    THIN_BINS,
+    canvas,
+    draw_curves,
+    draw_estimates,
+    figure,
+    legend,
+    scale_of,
 )
+from rebart.report.numbers import DIFFERENCES, FORMATS, format_number
+from rebart.report.parameters import PosterParameters, TextParameters
+from rebart.report.prose import by_sign, listed, number, paragraph, ranked, span
+from rebart.report.study import CLAIM_CHAPTERS, open_study
+from rebart.report.tables import Rich, claim_anchor, findings_table, metric_grid, table
+from rebart.report.texts import side_by_side, source, two_orders
 
 __all__ = [
     "CLAIM_CHAPTERS",
@@ -30,14 +36,18 @@ __all__ = [
     "THIN_BINS",
     "Cost",
     "PosterParameters",
+    "Rich",
     "TextParameters",
+    "by_sign",
     "canvas",
+    "claim_anchor",
     "describe_change",
     "describe_machines",
     "describe_mixture",
     "describe_recipe",
     "describe_settings",
     "draw_curves",
+    "draw_estimates",
     "draw_framework",
     "draw_task",
     "duration",
@@ -45,7 +55,16 @@ __all__ = [
     "findings_table",
     "format_number",
     "legend",
+    "listed",
+    "metric_grid",
+    "number",
     "open_study",
+    "paragraph",
+    "ranked",
+    "scale_of",
     "side_by_side",
+    "source",
+    "span",
     "table",
+    "two_orders",
 ]

@@ -23,13 +23,13 @@ from traitlets.config import Config
 from rebart.errors import UserError
 from rebart.experiments.execution import Machine, require
 from rebart.experiments.plan import plan
-from rebart.experiments.profiles import load_profile
+from rebart.experiments.profiles import Profile, load_profile
 from rebart.experiments.store import Store
 from rebart.files import atomic_folder, digest, exclusive
 from rebart.progress import say
+from rebart.report.contents import chapter_notebooks, write_sources
 from rebart.resources import is_installed, project_root
 
-SETTINGS = ("_config.yml", "_toc.yml")
 MANIFEST = ".rebart-files"  # what a build wrote, and the next may delete
 JUPYTER_BOOK = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
 MOST_KERNELS = 4
@@ -47,7 +47,7 @@ def reproduce_book(store: Store, machine: Machine, out: Path, run_missing: bool 
         require(run, store, machine, run_missing)
     with exclusive(html), tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / "book"
-        _copy_sources(source)
+        write_sources(store.profile, source)
         write_chapters(source / "chapters", store, machine)
         say("Building the book")
         publish(build_html(source), html)
@@ -74,30 +74,17 @@ def build_html(source: Path) -> Path:
     return source / "_build" / "html"
 
 
-def _copy_sources(target: Path) -> None:
-    generated = shutil.ignore_patterns("_build", "chapters", *SETTINGS)
-    shutil.copytree(
-        project_root() / "book", target, ignore=generated, copy_function=shutil.copyfile
-    )
-    for name in SETTINGS:
-        shutil.copyfile(project_root() / name, target / name)
-
-
-def notebooks() -> list[Path]:
-    return sorted((project_root() / "notebooks").glob("*.ipynb"))
-
-
 def stamp(notebook: Path, store: Store) -> str:
     """A hash of a notebook, the profile's runs, and their records, predictions included."""
     cells = [(c.cell_type, c.source, c.metadata.get("tags")) for c in _read(notebook).cells]
-    records = [store.matching(run) for run in plan(store.profile)]
+    records = [store.read(run.name) for run in plan(store.profile)]
     return digest(
         [cells, [r and r.model_dump(mode="json", exclude_defaults=True) for r in records]]
     )
 
 
 def write_chapters(folder: Path, store: Store, machine: Machine) -> None:
-    """Execute every notebook into `folder`. The records must be there."""
+    """Execute the profile's chapters into `folder`. The records must be there."""
     parameters = {
         "profile": store.profile.source,
         "device": machine.device,
@@ -110,13 +97,14 @@ def write_chapters(folder: Path, store: Store, machine: Machine) -> None:
     def write(notebook: Path) -> None:
         say(f"Executing {notebook.name}")
         chapter = _execute(notebook, parameters)
+        chapter.cells = [cell for cell in chapter.cells if not _is_injected(cell)]
         for cell in chapter.cells:
-            _tidy(cell, store.profile.name)
+            _tidy(cell, store.profile)
         chapter.metadata = _read(notebook).metadata | {"rebart_stamp": stamp(notebook, store)}
         nbformat.write(chapter, folder / notebook.name)
 
     with ThreadPoolExecutor(min(MOST_KERNELS, os.cpu_count() or 1)) as kernels:
-        list(kernels.map(write, notebooks()))  # at a failure, those not yet begun are cancelled
+        list(kernels.map(write, chapter_notebooks(store.profile)))  # a failure cancels the rest
 
 
 def refresh_chapters() -> None:
@@ -149,11 +137,18 @@ def _execute(notebook: Path, parameters: dict[str, Any]) -> Any:
         ) from None
 
 
-def _tidy(cell: Any, profile: str) -> None:
-    tags = cell.metadata.get("tags")
-    if tags == ["injected-parameters"]:
-        cell.id, cell.source = "injected-parameters", f"profile = {json.dumps(profile)}"
-        tags = ["remove-cell"]
+def _is_injected(cell: Any) -> bool:
+    """papermill's cell of parameters. Left in, it would overrule those of the next execution."""
+    return "injected-parameters" in cell.metadata.get("tags", [])
+
+
+def _tidy(cell: Any, profile: Profile) -> None:
+    tags = cell.metadata.get("tags", [])
+    if "parameters" in tags:  # a downloaded chapter shows the same results unless it is told not to
+        default = json.dumps(Path(profile.source).name)
+        cell.source = cell.source.replace('profile = "cpu"', f"profile = {default}")
+    if cell.cell_type == "markdown" and not profile.is_replication:  # its book lacks those pages
+        cell.source = re.sub(r"\[([^\]]+)\]\((?!http)[^)]+\)", r"\1", cell.source)
     cell.metadata = {"tags": tags} if tags else {}
     if cell.cell_type == "code":
         cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]

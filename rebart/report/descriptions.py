@@ -48,7 +48,7 @@ def describe_mixture(record: MixtureRecord) -> dict[str, str]:
         "Backbone": recipe["Backbone"] + (f", at commit {commit[:7]}" if commit else ""),
         "Trained": recipe["Trained"],
         "Trained parameters": f"{last.training.trainable_parameters:,}, in bf16",
-        "Longest unit that it reads whole": recipe["Longest sentence"],
+        "Longest sentence or paragraph read whole": recipe["Longest sentence"],
         "Stages": str(len(trainings)),
         "Documents": f"{sum(training.documents for training in trainings):,}",
         "Source tokens": f"{sum(training.source_tokens for training in trainings):,}",
@@ -91,7 +91,7 @@ def describe_stand_ins(records: Sequence[Record], corpora: Iterable[str]) -> str
     notes = [f"{name} stands in for the paper's backbone" for name in others]
     copies = (c for c in corpora if c in CORPUS_CAVEATS and used_our_copy(records, c))
     notes += [f"our {CORPORA[corpus]} {CORPUS_CAVEATS[corpus]}" for corpus in copies]
-    return f"Note: {'; '.join(notes)}." if notes else ""
+    return f"In these runs, {'; '.join(notes)}." if notes else ""
 
 
 def used_our_copy(records: Iterable[Record], corpus: str) -> bool:

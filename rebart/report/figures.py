@@ -1,7 +1,7 @@
 """The book's one style of figure: colour-blind safe, a colour a corpus, a caption and alt text."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from html import escape
 from io import BytesIO
 from typing import Any
@@ -9,15 +9,23 @@ from typing import Any
 import pandas as pd
 import seaborn as sns
 from IPython.display import HTML
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from rebart.analysis.statistics import METRICS, Estimate
 from rebart.data.names import CORPORA
+from rebart.report.markup import caption_html, data_address, download_link
 
 PALETTE = sns.color_palette("colorblind")
 COLOURS = dict(zip(CORPORA.values(), (PALETTE[i] for i in (0, 1, 2, 4, 3, 9, 7)), strict=True))
 SOLID_DOCUMENTS = 30
+PDF_STAMPS = (
+    "Creator",
+    "Producer",
+    "CreationDate",
+)  # left out, so that equal figures are equal files
 THIN_BINS = (
     f"Bands are 95% intervals. A hollow point has fewer than {SOLID_DOCUMENTS} documents behind it."
 )
@@ -38,7 +46,7 @@ def draw_curves(
 ) -> None:
     """Draw curves from `analysis.curve`. Bins of few documents get neither a line nor a band."""
     for label, curve in curves.items():
-        colour, scale = colours[label], 1 if metric == "tau" else 100
+        colour, scale = colours[label], scale_of(metric)
         x, solid = curve["x"], curve["documents"] >= SOLID_DOCUMENTS
         value, low, high = (scale * curve[column] for column in ("value", "low", "high"))
         stretch = (~solid).cumsum()  # a line stops at a thin bin
@@ -56,12 +64,33 @@ def legend(drawing: Figure, labels: Sequence[str], colours: Mapping[str, Any] = 
     drawing.legend(lines, labels, loc="outside upper center", ncols=4, frameon=False)
 
 
-def figure(drawing: Figure, caption: str, alt: str) -> HTML:
-    """Show a drawing with its caption, and with `alt` for screen readers."""
-    image = BytesIO()
+def draw_estimates(axes: Axes, estimates: Mapping[str, Estimate], metric: str, colour: Any) -> None:
+    """Draw a dot with its interval on each labelled line of `axes`, the first at the top."""
+    for label, estimate in estimates.items():
+        value, low, high = (scale_of(metric) * each for each in astuple(estimate))
+        axes.hlines(label, low, high, color=colour)
+        axes.scatter(value, label, color=colour)
+    axes.set(xlabel=METRICS[metric], ylim=(max(len(axes.get_yticks()), 1) - 0.5, -0.5))
+
+
+def scale_of(metric: str) -> int:
+    """τ is drawn as it is, and the other metrics in percent."""
+    return 1 if metric == "tau" else 100
+
+
+def figure(drawing: Figure, caption: str, alt: str, name: str = "figure") -> HTML:
+    """Show a drawing with its caption, with `alt` for screen readers, and as a PDF to download.
+
+    `name` is the figure's anchor, and the name of the PDF.
+    """
+    image, document = BytesIO(), BytesIO()
     drawing.savefig(image, format="png", dpi=130, metadata={"Software": None})
-    source = f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"
+    drawing.set_layout_engine("none")  # it has been laid out
+    with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+        drawing.savefig(document, format="pdf", metadata=dict.fromkeys(PDF_STAMPS))
+    download = download_link("PDF", f"{name}.pdf", document.getvalue(), "application/pdf")
     return HTML(
-        f'<figure class="rebart-figure"><img alt="{escape(alt)}" src="{source}">'
-        f"<figcaption>{escape(caption)}</figcaption></figure>"
+        f'<figure class="rebart-figure" id="{escape(name)}"><img alt="{escape(alt)}" '
+        f'src="{data_address(image.getvalue(), "image/png")}">'
+        f"<figcaption>{caption_html(caption)} {download}</figcaption></figure>"
     )

@@ -57,6 +57,7 @@ class Parameters(BaseModel):
     data_dir: Folder | None
     results_dir: Folder | None
     run_missing: bool | None
+    recipe: dict[str, Any] | None = None  # a notebook of a user's own need not have this one
 
     @property
     def poster_changes(self) -> dict[str, Any]:
@@ -68,11 +69,13 @@ class Parameters(BaseModel):
         """Check the parameters among a notebook's `globals()`."""
         _refuse_unknown_names(namespace.get("In", []), list(cls.model_fields))
         try:
-            return cls.model_validate({name: namespace[name] for name in cls.model_fields})
+            return cls.model_validate({k: namespace[k] for k in cls.model_fields if k in namespace})
         except ValidationError as error:
             first = error.errors()[0]
             name, cause = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
-            raise UserError(f"Parameter {name} cannot be {namespace[name]!r}: {cause}.") from None
+            raise UserError(
+                f"Parameter {name} cannot be {namespace.get(name)!r}: {cause}."
+            ) from None
 
 
 class PosterParameters(Parameters):

@@ -1,9 +1,10 @@
 """A notebook's view of the records that its parameters select."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from IPython.display import Markdown, display
 
@@ -11,10 +12,12 @@ from rebart.analysis.claims import poster, systems, transfer, trends
 from rebart.analysis.claims.verdicts import Finding, qualify
 from rebart.analysis.probes import Probed
 from rebart.analysis.published import POSTER_MODELS, published_documents_seen
-from rebart.analysis.statistics import NoEvidence
-from rebart.data.names import CATEGORIES, CORPORA
+from rebart.analysis.statistics import NoEvidence, in_common
+from rebart.data.names import CATEGORIES, CORPORA, title
+from rebart.data.prediction_files import by_id, read_predictions
+from rebart.errors import UserError
 from rebart.experiments.execution import Machine, require
-from rebart.experiments.plan import marker_run, plan, poster_run
+from rebart.experiments.plan import marker_run, named_runs, poster_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import (
     ATTENTION_FILE,
@@ -22,6 +25,7 @@ from rebart.experiments.records import (
     PROJECTION_FILE,
     STORIES_FILE,
     AttentionMap,
+    BanExample,
     EvaluationReport,
     FineTuningRecord,
     Point,
@@ -33,7 +37,7 @@ from rebart.experiments.records import (
     predictions_file,
     projection_file,
 )
-from rebart.experiments.runs import BaselineFit, Run
+from rebart.experiments.runs import BaselineFit, Evaluation, Training
 from rebart.experiments.store import Line, Store
 from rebart.report.descriptions import STAND_IN_CORPORA, describe_stand_ins, used_our_copy
 from rebart.report.parameters import Parameters
@@ -45,13 +49,31 @@ TOY_NOTICE = (
 )
 
 
-def open_study(namespace: Mapping[str, Any], kind: type[Parameters] = Parameters) -> "Study":
-    """Begin a notebook with `study = open_study(globals())`."""
+def open_study(
+    namespace: Mapping[str, Any], kind: type[Parameters] = Parameters, of_paper: bool = False
+) -> "Study":
+    """Begin a notebook with `study = open_study(globals())`.
+
+    A chapter that is `of_paper` refuses a profile that trains on none of the paper's corpora.
+    """
     warnings.filterwarnings("ignore", "IProgress not found")  # tqdm then draws plain bars
     study = Study(kind.read(namespace))
+    if of_paper and not (study.profile.is_replication and study.corpora):
+        raise UserError(
+            "This chapter is about the paper's corpora: for yours, use own_corpus.ipynb."
+        )
     if study.profile.toy:
         display(Markdown(TOY_NOTICE))
     return study
+
+
+class BanTest(NamedTuple):
+    """One model's predictions for the same documents, without and with a ban on bigrams."""
+
+    run: str
+    free: list[Prediction]
+    banned: list[Prediction]
+    example: BanExample | None
 
 
 class Study:
@@ -63,28 +85,31 @@ class Study:
 
     def __init__(self, parameters: Parameters) -> None:
         self.parameters = parameters
-        self.profile = profile = load_profile(parameters.profile)
+        self.profile = profile = load_profile(parameters.profile, parameters.recipe)
         self.store = Store(profile, parameters.results_dir)
         self.machine = Machine(parameters.data_dir, parameters.device)
-        self.corpora = list(dict.fromkeys(parameters.corpora or CORPORA))
-        names = (run.name for run in plan(profile))
-        planned = zip(names, plan(profile, parameters.seed), strict=True)
-        left_out = set(CORPORA) - set(self.corpora)
-        self.runs = {name: run for name, run in planned if run.corpus not in left_out}
+        known = dict.fromkeys([*(CORPORA if profile.is_replication else ()), *profile.recipes])
+        asked = dict.fromkeys(parameters.corpora or known)
+        if unknown := asked.keys() - known:
+            raise UserError(f"Unknown corpus {min(unknown)!r}: choose from {', '.join(known)}.")
+        self.corpora = [corpus for corpus in asked if corpus in CORPORA]  # the paper's
+        self.own_corpora = [corpus for corpus in asked if corpus not in CORPORA]
+        runs, left_out = named_runs(profile, parameters.seed), known.keys() - asked
+        self.runs = {name: run for name, run in runs.items() if run.corpus not in left_out}
         self._records: dict[str, Record] = {}
         self._read_predictions = cache(self.store.predictions)
 
     @property
     def trained_corpora(self) -> list[str]:
-        """The corpora asked for, or else all that the profile trains on."""
+        """Of the paper's corpora, those asked for, or else all that the profile trains on."""
         for corpus in self.parameters.corpora or ():
             marker_run(self.profile, corpus)  # refuses one that the profile does not train on
-        return self.corpora if self.parameters.corpora else list(self.profile.recipes)
+        return [corpus for corpus in self.corpora if corpus in self.profile.recipes]
 
     def record(self, run: str) -> Record | None:
         """The run's record. A missing one is made first, if `run_missing` allows."""
         if run in self.runs and run not in self._records:
-            record = self._require(self.runs[run])
+            record = self._require(run)
             self._warn_of_other_versions(record)
             self._records[run] = record
         return self._records.get(run)
@@ -118,6 +143,33 @@ class Study:
         """A run's validation predictions, by the percentage of its training that was done."""
         evaluations = (report.settings for report in self.evaluations(run, split="validation"))
         return {each.percent: self.predictions(run, each.name) for each in evaluations}
+
+    def outside_predictions(self, name: str) -> list[Prediction]:
+        """Another system's, from the file that the profile's `[predictions]` names."""
+        entry = self.profile.predictions[name]
+        rows = by_id(read_predictions(entry.file, entry.field))
+        evaluation = Evaluation(entry.corpus, entry.split).name
+        ours = {p.id: p.gold for p in self.predictions(f"marker-{entry.corpus}", evaluation)}
+        for key, row in rows.items():
+            if ours.get(key, row.gold) != row.gold:
+                raise UserError(
+                    f"{row.place} has another shuffle than the book's: give the system the output "
+                    f"of `rebart shuffle {entry.corpus} --split {entry.split}`."
+                )
+        return [Prediction(id=key, gold=r.gold, predicted=r.predicted) for key, r in rows.items()]
+
+    def ban_tests(self) -> dict[str, BanTest]:
+        """By corpus, the first run that was tested both without and with the ban on bigrams."""
+        tests: dict[str, BanTest] = {}
+        for name, variant in self.profile.variants.items():
+            if variant.no_repeat_ngram_size == 2 and variant.corpus not in tests:
+                for report in self.evaluations(name, split="test", no_repeat_ngram_size=2):
+                    both = (
+                        self.predictions(name, e) for e in (variant.corpus, report.settings.name)
+                    )
+                    free, banned = in_common(*both)
+                    tests[variant.corpus] = BanTest(name, free, banned, report.example)
+        return {corpus: tests[corpus] for corpus in self.corpora if corpus in tests}
 
     def attention(self) -> AttentionMap:
         return self._lines("marker-rocstories", ATTENTION_FILE, AttentionMap)[0]
@@ -153,21 +205,36 @@ class Study:
             for model in (*POSTER_MODELS, "centroids-unit")
         }
 
-    def stand_ins(self, runs: Iterable[str] | None = None, corpora: Iterable[str] = ()) -> str:
-        """A note naming the backbones and corpora of `runs` (by default, the main runs) that
-        differ from the paper's."""
-        if runs is None:
-            runs, corpora = [f"marker-{c}" for c in self.trained_corpora], self.trained_corpora
-        return describe_stand_ins(list(filter(None, map(self.record, runs))), corpora)
+    def label(self, corpus: str) -> str:
+        """A corpus's title, marked if its scores cannot be compared with the published ones."""
+        return f"{title(corpus)} (stand-in)" if self.is_stand_in(corpus) else title(corpus)
 
-    def _require(self, run: Run) -> Record:
-        parameters, run_missing = self.parameters, self.parameters.run_missing
+    def stand_ins(self) -> str:
+        """A sentence on the backbones and corpora of the records read that are not the paper's."""
+        records = [
+            r for name, r in self._records.items() if name != "probe-bart-base"
+        ]  # our addition
+        return describe_stand_ins(records, self.corpora)
+
+    @property
+    def caveat(self) -> str:
+        """For a caption: a link to that sentence, if there is one."""
+        return "[Our setup is not the paper's](provenance.html#stand-ins)." * bool(self.stand_ins())
+
+    def _require(self, name: str) -> Record:
+        run, parameters, run_missing = self.runs[name], self.parameters, self.parameters.run_missing
         if isinstance(run, BaselineFit):
             changed = poster_run(
                 self.profile, run.corpus, parameters.seed, **parameters.poster_changes
             )
             if changed != run:  # it has no committed record, and only takes minutes
                 run, run_missing = changed, run_missing is not False
+        elif name in self.profile.changed_runs:  # asking for another recipe is asking to train
+            run_missing = run_missing is not False
+        if isinstance(run, Training) and parameters.corpora and not run.is_mixture:
+            # Zero-shot tests on corpora that were not asked for are shown if the record has them.
+            needed = tuple(each for each in run.evaluations if each.corpus in parameters.corpora)
+            run = replace(run, evaluations=needed)
         return require(run, self.store, self.machine, run_missing)
 
     def _lines(self, run: str, file: str, kind: type[Line]) -> list[Line]:
@@ -189,7 +256,7 @@ def _backbone_findings(study: Study) -> list[Finding]:
     *tuned, purity, clusters = systems.bart_vs_t5(study.predictions, study.probe)
     probe = study.profile.probes.get("bart")
     if probe and "mnli" in probe.backbone:
-        note = "Our BART-large is not the paper's untuned one: it has been tuned on MNLI."
+        note = "Our BART-large is not quite untuned: it has been tuned on MNLI."
         purity, clusters = purity.with_note(note), clusters.with_note(note)
     return [*tuned, purity, clusters]
 

@@ -1,143 +1,167 @@
-"""Formatting numbers as the book's tables: escaped, scrolling when wide, with a CSV to download.
-
-A format is Python's, such as `.3f` or `+.1%`, except that `%` does not print a percent sign.
-"""
+"""The book's tables: escaped, scrolling when wide, with a CSV and LaTeX to download."""
 
 import re
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import dataclass
 from html import escape
-from numbers import Integral
+from itertools import groupby
 
 import pandas as pd
 from IPython.display import HTML
 
 from rebart.analysis.claims.verdicts import Finding
-from rebart.analysis.published import Published
-from rebart.analysis.statistics import METRICS, Estimate
-from rebart.ordering import Ordering
+from rebart.analysis.statistics import METRICS
+from rebart.report.exports import as_csv, as_latex
+from rebart.report.markup import caption_html, download_link
+from rebart.report.numbers import EMPTY, FORMATS, Value, format_number
 
-FORMATS = {"Acc": ".1%", "PMR": ".1%", "τ": ".3f"}  # by column
-DIFFERENCES = {column: f"+{spec}" for column, spec in FORMATS.items()}
-EMPTY = "–"
 NOT_RUN = "not run"
 NOTHING_RUN = "<p>Not run under this profile.</p>"
-Cell = str | int | float | Estimate | None
 
 
-def format_number(value: Cell, spec: str = ".1%") -> str:
-    """A number as the book prints it. An `Estimate` is followed by its interval."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Estimate):
-        middle, low, high = (format_number(float(number), spec) for number in astuple(value))
-        return f"{middle} [{low}, {high}]"
-    if value is None or pd.isna(value):
-        return EMPTY
-    if isinstance(value, Integral):
-        return f"{value:,}"
-    if isinstance(value, Published):
-        spec = re.sub(r"\d+", str(value.decimals), spec)
-    without_negative_zero = re.sub(r"^\+?", r"\g<0>z", spec)
-    return re.sub("^-", "−", format(value, without_negative_zero).removesuffix("%"))
+@dataclass(frozen=True)
+class Rich:
+    """A cell with more than its text: a smaller line under it, a link, or an anchor for its row."""
+
+    text: str
+    detail: str = ""
+    link: str = ""
+    anchor: str = ""
+
+
+Cell = Value | Rich
+Rows = Sequence[Mapping[str, Cell]]
 
 
 def table(
-    rows: Sequence[Mapping[str, Cell]] | pd.DataFrame,
+    rows: Rows | pd.DataFrame,
     name: str,
     caption: str,
     labels: int = 1,
     formats: Mapping[str, str] | None = None,
-    links: Mapping[str, str] | None = None,
+    data: Rows | None = None,
+    folded: bool = False,
 ) -> HTML:
-    """Show rows of numbers. `name` is the table's anchor, and that of its CSV.
+    """Show rows of numbers. `name` is the table's anchor, and the name of its downloads.
 
-    The first `labels` columns name a row. `formats` gives a column's format; the default is that
-    in `FORMATS`, or else percent. A row of 0 `Documents` was not run. `links` gives an address for
-    a cell's text.
+    The first column names a row; with `labels=2` it names a group, and the second the row.
+    `formats` gives a column's format; the default is that in `FORMATS`, or else percent. A row of 0
+    `Documents` was not run. `data` takes the place of `rows` in the CSV, if those are laid out for
+    reading. A `folded` table opens with a click.
     """
     records = rows.to_dict("records") if isinstance(rows, pd.DataFrame) else rows
     if not records:
         return HTML(f'<div class="rebart-table" id="{escape(name)}">{NOTHING_RUN}</div>')
-    known = FORMATS | dict(formats or {})
-    specs = {column: known.get(column, ".1%") for row in records for column in row}
-
-    def cell(row: Mapping[str, Cell], column: str) -> str:
-        not_run = column == "Documents" and row.get(column) == 0
-        text = NOT_RUN if not_run else format_number(row.get(column), specs[column])
-        html = re.sub(r"\[.*?\]", r"<small>\g<0></small>", escape(text))  # keeps intervals whole
-        return f'<a href="{escape(links[text])}">{html}</a>' if links and text in links else html
-
-    head = "".join(f'<th scope="col">{escape(column)}</th>' for column in specs)
-    body, above = [], None
-    for row in records:
-        first, *others = (cell(row, column) for column in specs)
-        opens_group, above = first != above, first  # a repeated name is shown once
-        names = [first if opens_group else "", *others[: labels - 1]]
-        cells = [f'<th scope="row">{html}</th>' for html in names]
-        cells += [f"<td>{html}</td>" for html in others[labels - 1 :]]
-        body.append(f"""<tr{' class="opens"' * opens_group}>{"".join(cells)}</tr>""")
-    download = b64encode(_as_csv(records, specs)).decode()
-    link = f'<a download="{escape(name)}.csv" href="data:text/csv;base64,{download}">'
-    return HTML(
-        f'<div class="rebart-table" id="{escape(name)}"><p>{escape(caption)} {link}CSV</a></p>\n'
-        f'<div style="overflow-x: auto"><table><thead><tr>{head}</tr></thead><tbody>\n'
-        + "\n".join(body)
-        + "\n</tbody></table></div></div>"
+    specs = _specs(records, formats)
+    cells = [[_cell(row, column, spec) for column, spec in specs.items()] for row in records]
+    texts = [[f"{c.text} ({c.detail})" if c.detail else c.text for c in row] for row in cells]
+    plain = [
+        {k: v.text if isinstance(v, Rich) else v for k, v in r.items()} for r in data or records
+    ]
+    downloads = [
+        download_link("CSV", f"{name}.csv", as_csv(plain, _specs(plain, formats)), "text/csv"),
+        download_link("LaTeX", f"{name}.tex", as_latex([*specs], texts, labels), "text/x-tex"),
+    ]
+    heading = f"{caption_html(caption)} {' '.join(downloads)}"
+    grid = f'<div class="rebart-scroll" tabindex="0">{_grid([*specs], cells, labels > 1)}</div>'
+    content = (
+        f"<details><summary>{heading}</summary>{grid}</details>"
+        if folded
+        else f"<p>{heading}</p>\n{grid}"
     )
+    return HTML(f'<div class="rebart-table" id="{escape(name)}">{content}</div>')
+
+
+def metric_grid(
+    data: Sequence[Mapping[str, Value]], row: str, column: str, below: str | None = None
+) -> Rows:
+    """Lay out scores as the paper does: by metric, with `row` down and `column` across.
+
+    The rows whose `Source` is `below` are printed small, under the score that they belong with.
+    """
+    columns = dict.fromkeys(str(each[column]) for each in data)
+    grid: dict[tuple[str, Value], dict[str, Cell]] = {}
+    for metric, spec in FORMATS.items():
+        for each in data:
+            text, not_run = format_number(each.get(metric), spec), each.get("Documents") == 0
+            if text == EMPTY and not not_run:
+                continue
+            cells = grid.setdefault(
+                (metric, each[row]), {"Metric": metric, row: each[row]} | columns
+            )
+            if below and each["Source"] == below:
+                above = _cell(cells, str(each[column]), spec).text
+                cells[str(each[column])] = Rich(above, detail=text)
+            else:
+                cells[str(each[column])] = NOT_RUN if not_run else text
+    return list(grid.values())
 
 
 def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML:
-    """Show claims, each with its verdict, its rule and its evidence."""
-    rows = [
+    """Show claims, each with its rule, its verdict and its evidence."""
+    rows: Rows = [
         {
-            "Claim": finding.claim,
-            "Verdict": f"{finding.verdict}\n{finding.remarks}".strip(),
-            "Rule": finding.rule,
-            "Found": _evidence(finding),
+            "Claim, and its rule": Rich(f.claim, detail=f.rule, anchor=claim_anchor(f, name)),
+            "Verdict": Rich(f.verdict, detail=f.remarks),
+            "Evidence": _evidence(f),
         }
-        for finding in findings
+        for f in findings
     ]
-    return table(rows, name, caption)
+    data: Rows = [
+        {"Claim": f.claim, "Verdict": f.verdict, "Case": label}
+        | {"Points" if case.scale != "tau" else "Value": case.interval}
+        for f in findings
+        for label, case in f.evidence.items()
+    ]
+    return table(rows, name, caption, formats={"Value": ".3f"}, data=data)
 
 
-def side_by_side(ordering: Ordering | None) -> HTML:
-    """A reader's text beside its order. There is no CSV, to rule out formula injection."""
-    if not ordering:
-        return HTML(f'<div class="rebart-table">{NOTHING_RUN}</div>')
-    placed = list(zip(ordering.order, ordering.sentences, strict=True))
-    cells = {place: f"<td><b>{place}</b> {escape(unit)}</td>" for place, unit in placed}
-    rows = "\n".join(f"<tr>{cells[i]}{cells[place]}</tr>" for i, place in enumerate(ordering.order))
-    note = f" The document {ordering.note}." if ordering.note else ""
-    return HTML(
-        '<div class="rebart-table tex2jax_ignore mathjax_ignore">'
-        f"<p>Confidence {ordering.confidence:.2f}.{note}</p><table><thead><tr>"
-        f'<th scope="col">As given</th><th scope="col">In order</th></tr></thead><tbody>\n{rows}'
-        "\n</tbody></table></div>"
-    )
+def claim_anchor(finding: Finding, table_name: str) -> str:
+    words = re.findall(r"[a-z0-9]+", finding.claim.lower().replace("τ", "tau"))
+    return "-".join([table_name, *words])
 
 
-def _as_csv(rows: Sequence[Mapping[str, Cell]], specs: Mapping[str, str]) -> bytes:
-    """Plain numbers, in the units shown. Each end of an interval gets a column of its own."""
-    columns: dict[str, list[Cell]] = {}
-    for column, spec in specs.items():
-        cells, scale = [row.get(column) for row in rows], 100 if spec.endswith("%") else 1
-        values = {column: [c.value if isinstance(c, Estimate) else c for c in cells]}
-        if any(isinstance(c, Estimate) for c in cells):
-            for end in ("low", "high"):
-                values[f"{column}, {end}"] = [getattr(c, end, None) for c in cells]
-        for name, numbers in values.items():
-            columns[name] = [f"{n * scale:.5g}" if isinstance(n, float) else n for n in numbers]
-    frame = pd.DataFrame(columns, dtype=object)
-    return str(frame.to_csv(index=False, lineterminator="\n")).encode("utf-8-sig")
+def _specs(rows: Rows, formats: Mapping[str, str] | None) -> dict[str, str]:
+    known = FORMATS | dict(formats or {})
+    return {column: known.get(column, ".1%") for row in rows for column in row}
+
+
+def _cell(row: Mapping[str, Cell], column: str, spec: str) -> Rich:
+    value = row.get(column)
+    if isinstance(value, Rich):
+        return value
+    return Rich(NOT_RUN if column == "Documents" and value == 0 else format_number(value, spec))
+
+
+def _grid(columns: list[str], rows: list[list[Rich]], grouped: bool) -> str:
+    """A group's name gets a line of its own, so that one column is enough to name any row."""
+    head = "".join(f'<th scope="col">{escape(column)}</th>' for column in columns[grouped:])
+    lines = []
+    for group, members in groupby(rows, lambda row: row[0] if grouped else None):
+        if group:
+            span = f'scope="rowgroup" colspan="{len(columns) - 1}"'
+            lines.append(f"<tr><th {span}><span>{_html(group)}</span></th></tr>")
+        for label, *others in (row[grouped:] for row in members):
+            anchor = f' id="{escape(label.anchor)}"' if label.anchor else ""
+            cells = "".join(f"<td>{_html(cell)}</td>" for cell in others)
+            lines.append(f'<tr{anchor}><th scope="row">{_html(label)}</th>{cells}</tr>')
+    return "\n".join([f"<table><thead><tr>{head}</tr></thead><tbody>", *lines, "</tbody></table>"])
+
+
+def _html(cell: Rich) -> str:
+    html = re.sub(r"\[.*?\]", r"<small>\g<0></small>", escape(cell.text))  # keeps intervals whole
+    html = f'<a href="{escape(cell.link)}">{html}</a>' if cell.link else html
+    return f'{html}<small class="detail">{escape(cell.detail)}</small>' if cell.detail else html
 
 
 def _evidence(finding: Finding) -> str:
-    spec = FORMATS[METRICS[finding.scale]]
-    intervals = {label: case.interval for label, case in finding.evidence.items()}
-    lines = [f"{label} {format_number(each, spec)}" for label, each in intervals.items() if each]
-    lacking = [label for label, each in intervals.items() if not each]
-    if lines and lacking:
+    lines = [
+        f"{label} {format_number(case.interval, FORMATS[METRICS[case.scale]])}"
+        for label, case in finding.evidence.items()
+        if case.interval
+    ]
+    if lines and (
+        lacking := [label for label in finding.evidence if label not in finding.intervals]
+    ):
         lines.append(f"no evidence: {'; '.join(lacking)}")
     return "\n".join(lines) or EMPTY

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from html import unescape
 
 import numpy as np
 import pytest
@@ -131,7 +132,7 @@ def test_a_rule_can_go_either_way(rule):
 @each_rule
 def test_evidence_is_printed_in_the_unit_of_the_tables(rule):
     finding = rule(CASES[rule][0])
-    shown = re.sub("<.*?>", "", findings_table([finding], "verdicts", "").data)
+    shown = unescape(re.sub("<.*?>", "", findings_table([finding], "verdicts", "").data))
     for label, interval in finding.intervals.items():
         in_tau = label != "Acc" and "τ" in finding.rule
         expected = f"{interval.value:z.3f}" if in_tau else f"{100 * interval.value:z.1f}"

@@ -20,6 +20,7 @@ LINES = '{"gold": [1, 0], "predicted": [1, 0]}\n\n{"gold": [2, 0, 1], "predicted
 def test_json_output(cli, tmp_path, content):
     (tmp_path / "file").write_bytes(content)
     scores = json.loads(cli("score", tmp_path / "file", "--json").out)
+    assert scores.pop("intervals")["pmr"] == {"low": 0, "high": 1}
     assert scores == {
         "documents": 2,
         "acc": 1,

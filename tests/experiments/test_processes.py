@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,24 +14,48 @@ from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
 
 COUNTING_REBART = """
-import os, sys
+import gc, os, sys, weakref
 from rebart.cli import main
-from rebart.experiments import evaluation
+from rebart.experiments import corpus_stats, evaluation, training_runs
 
-evaluation.PART_SIZE = 25
-shuffle = evaluation.shuffle
+def log(line):
+    with open(f"{sys.argv[0]}.{os.environ['RANK']}", "a") as file:
+        print(line, file=file)
 
-def logged(document):
-    with open(f"{sys.argv[0]}.{os.environ['RANK']}", "a") as log:
-        print(document.id, file=log)
-    return shuffle(document)
+def watch(module, name, note):
+    original = getattr(module, name)
+    def watched(*arguments, **options):
+        result = original(*arguments, **options)
+        note(result)
+        return result
+    setattr(module, name, watched)
 
-evaluation.shuffle = logged
-main()
+evaluation.PART_SIZE, models = 25, weakref.WeakSet()
+watch(evaluation, "shuffle", lambda puzzle: log(puzzle.id))
+watch(corpus_stats, "count_corpus", lambda _: log("counted"))
+watch(training_runs, "load_model", models.add)
+try:
+    main()
+finally:
+    gc.collect()
+    log(f"models-left-{len(models)}")
 """
 
 
-def test_two_processes_do_the_work_of_one(profile_file, tmp_path, monkeypatch):
+def torchrun():
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return ["torch.distributed.run", "--nproc-per-node=2", *loopback]
+
+
+def accelerate_launch():
+    """`--multi_gpu` starts the processes as it would on GPUs; `--device=cpu` keeps them off any."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = ["--main_process_ip=127.0.0.1", f"--main_process_port={free.getsockname()[1]}"]
+    return ["accelerate.commands.launch", "--multi_gpu", "--num_processes=2", *address]
+
+
+@pytest.mark.parametrize("launcher", [torchrun, accelerate_launch])
+def test_two_processes_do_the_work_of_one(profile_file, tmp_path, monkeypatch, launcher):
     # With 19 documents the last step has one, and leaves the second process with none.
     profile_file.write_text(profile_file.read_text().replace("= 20", "= 19\ndropout = 0"))
     alone = Store(load_profile(str(profile_file)), tmp_path / "alone")
@@ -43,12 +68,15 @@ def test_two_processes_do_the_work_of_one(profile_file, tmp_path, monkeypatch):
 
     script = tmp_path / "counting.py"
     script.write_text(COUNTING_REBART)
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    command = [*shared.command(run.name).split()[1:], "--device=cpu", "--precision=fp32"]
+    command = [
+        *shared.command(run.name).split()[1:],
+        "census-aan",
+        "--device=cpu",
+        "--precision=fp32",
+    ]
     interface = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     subprocess.run(
-        [*torchrun, *loopback, script, *command],
+        [sys.executable, "-m", *launcher(), script, *command],
         check=True,
         timeout=600,
         env=os.environ | interface,
@@ -61,7 +89,9 @@ def test_two_processes_do_the_work_of_one(profile_file, tmp_path, monkeypatch):
     ours, theirs = (s.predictions(run.name, "rocstories") for s in (shared, alone))
     assert [(p.id, p.constrained) for p in ours] == [(p.id, p.constrained) for p in theirs]
     first, second = ((tmp_path / f"counting.py.{rank}").read_text().split() for rank in (0, 1))
-    assert second
+    assert any("test" in name for name in second)
+    assert (first.count("counted"), second.count("counted")) == (1, 0)
+    assert first[-1] == second[-1] == "models-left-0"
     assert sorted(name for name in first + second if "test" in name) == sorted(p.id for p in theirs)
 
 

@@ -1,5 +1,6 @@
 """Checks against the real corpora, in `$REBART_SHARED/corpora`, and the real tokenizers."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -64,3 +65,11 @@ def test_a_real_tokenizer_has_a_token_for_each_number_and_keeps_text_as_text(bac
         [f"It holds {name} here." for name in tokenizer.all_special_tokens[:8]]
     ).input_ids
     assert [token for token in tokens if token in special] == [*form.bos, form.eos_id]
+
+
+def test_the_split_rocstories_files_give_the_books_documents_and_ids(cli, tmp_path):
+    source = Path(os.environ["REBART_SHARED"]) / "formats" / "stack"
+    assert cli("prepare", "rocstories", source, "--data", tmp_path).out.count(", the book's") == 2
+    shuffled = map(json.loads, cli("shuffle", "rocstories", "--data", tmp_path).out.splitlines())
+    recorded = STORE.predictions("marker-rocstories", "rocstories")
+    assert [(row["id"], row["gold"]) for row in shuffled] == [(p.id, p.gold) for p in recorded]

@@ -247,7 +247,7 @@ def test_a_missing_run_names_its_cost(tmp_path):
         ("batch_size", "batchsize", "batchsize"),
         ("1e-3", "-1", "learning_rate"),
         ("toy", "toys", "toys"),
-        ("rocstories", "roc", "'roc'"),
+        ("rocstories", "Roc", "'Roc'"),
         ("[corpora]", "[corpora", "line"),
         ("{}", "3", "quick.toml"),
         ("{}", '{}\n[variants]\nother = { corpus = "aan" }', "in [corpora]"),

@@ -117,6 +117,27 @@ def test_a_limit_on_a_micro_batchs_tokens_changes_nothing(trained, tmp_path):
     assert losses == pytest.approx(trained(SHORT)[1].losses, abs=1e-3)
 
 
+def test_a_step_takes_as_few_passes_as_the_budget_allows(tmp_path):
+    model, held = new_model(replace(SHORT, batch_size=2, accumulation=8), batch_tokens=10**5), []
+    model.register_forward_pre_hook(lambda _, inputs: held.append(len(inputs[0])))
+    train(model, CORPUS["train"], tmp_path / "state")
+    assert held == [16] * 4
+
+
+def test_the_budget_halves_when_memory_runs_out_and_changes_nothing(trained, tmp_path, capsys):
+    def run_out(_, __, options):
+        batch, length, _ = options["inputs_embeds"].shape
+        if batch * length > 200:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    model, (roomy, history) = new_model(), trained(SHORT)
+    model.backbone.get_encoder().register_forward_pre_hook(run_out, with_kwargs=True)
+    losses = train(model, CORPUS["train"], tmp_path / "state").losses
+    assert losses == pytest.approx(history.losses, abs=1e-3)
+    assert scores(model, "constrained") == scores(roomy, "constrained")
+    assert "Memory ran out" in capsys.readouterr().err
+
+
 def test_markers_start_as_their_numbers_or_at_random():
     copied = ReBart(SHORT, choose_hardware("cpu"))
     seven = copied.format.tokenizer.convert_tokens_to_ids("7")

@@ -279,3 +279,12 @@ def test_the_rule_on_clusters_can_go_either_way():
         return poster_claims.sums_form_clusters({FILM: points}).verdict
 
     assert (verdict(9), verdict(0)) == ("reproduced", "not reproduced")
+
+
+def test_a_large_corpus_is_trained_on_in_part(fit, monkeypatch):
+    train, test = articles(40), articles(10)
+    words = sum(len(sentence.split()) for article in train for sentence in article)
+    monkeypatch.setattr("rebart.experiments.poster_runs.MOST_TRAINING_WORDS", words // 2)
+    _, record = fit(train, test, fragment_length=2)
+    assert 15 <= record.coverage["positional.train"].documents <= 25
+    assert record.coverage["positional.test"].documents == 10

@@ -8,12 +8,15 @@ import nbformat
 import pytest
 
 from rebart import UserError
+from rebart.experiments.profiles import load_profile
 from rebart.models.cards import WEIGHTS, read_card
 from rebart.report import book
 from rebart.report.book import publish
+from rebart.report.contents import chapter_notebooks, write_sources
 from rebart.resources import RELEASED_MODEL, project_root
 
 ROOT = project_root()
+CHAPTERS = chapter_notebooks(load_profile("cpu"))
 COMMAND = "site/bin/rebart"
 
 
@@ -22,7 +25,10 @@ def shown_text(path):
     outputs = [
         o for cell in nbformat.read(path, as_version=4).cells for o in cell.get("outputs", [])
     ]
-    return [re.sub(r"data:image/png;base64,[^\"]+", "", repr(o.get("data", o))) for o in outputs]
+    return [
+        re.sub(r"data:(image/png|application/pdf);base64,[^\"]+", "", repr(o.get("data", o)))
+        for o in outputs
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +63,7 @@ def from_wheel(wheel):
     return wheel / "out" / "html"
 
 
-@pytest.mark.parametrize("name", [path.name for path in book.notebooks()])
+@pytest.mark.parametrize("name", [path.name for path in CHAPTERS])
 def test_a_wheel_reproduces_the_committed_chapters(from_wheel, name):
     fresh = from_wheel / "_sources" / "chapters" / name
     assert shown_text(fresh) == shown_text(ROOT / "book" / "chapters" / name), "run `make chapters`"
@@ -105,16 +111,22 @@ def test_the_released_model_is_its_records_export(cli, tmp_path):
         assert shipped.calibrations[quality](0.7, units) == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["main_results", "beyond"])
-def test_the_readme_repeats_the_books_scores(name):
-    shown = "".join(shown_text(ROOT / "book" / "chapters" / f"{name}.ipynb"))
-    chapter = re.sub(r"</?small>", "", shown)
-    readme = (ROOT / "README.md").read_text()
-    released = readme.split("## The released model\n")[1].split("\n## ")[0]
-    text = released if name == "beyond" else readme.replace(released, "")
-    scores = re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", text)
+def test_the_readme_repeats_the_books_scores():
+    paths = (ROOT / "book" / "chapters" / f"{name}.ipynb" for name in ("main_results", "beyond"))
+    shown = re.sub(r"</?small>", "", "".join(text for path in paths for text in shown_text(path)))
+    scores = re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", (ROOT / "README.md").read_text())
     assert scores
-    assert [score for score in scores if score not in chapter] == []
+    assert [score for score in scores if score not in shown] == []
+
+
+def test_the_repositorys_address_comes_from_the_environment(tmp_path, monkeypatch):
+    monkeypatch.delenv("REBART_REPOSITORY", raising=False)
+    monkeypatch.setenv("GITHUB_SERVER_URL", "https://example.invalid")
+    monkeypatch.setenv("GITHUB_REPOSITORY", "owner/name")
+    write_sources(load_profile("cpu"), tmp_path / "book")
+    (tmp_path / "book" / "_toc.yml").write_text("format: jb-book\nroot: references\n")
+    page = (book.build_html(tmp_path / "book") / "references.html").read_text()
+    assert "https://example.invalid/owner/name/blob/main/book/references.md" in page
 
 
 def test_a_warning_fails_the_build(tmp_path):
@@ -128,7 +140,7 @@ def test_a_failing_notebook_names_its_cell_and_keeps_the_last_book(cli, tmp_path
     notebook = nbformat.read(ROOT / "notebooks" / "method.ipynb", as_version=4)
     notebook.cells.insert(2, nbformat.v4.new_code_cell("ratio = 1 / 0"))
     nbformat.write(notebook, tmp_path / "broken.ipynb")
-    monkeypatch.setattr(book, "notebooks", lambda: [tmp_path / "broken.ipynb"])
+    monkeypatch.setattr(book, "chapter_notebooks", lambda _: [tmp_path / "broken.ipynb"])
     earlier = tmp_path / "html" / "_static" / "rebart.css"
     earlier.parent.mkdir(parents=True)
     earlier.write_text("the last good book")

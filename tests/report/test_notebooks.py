@@ -13,8 +13,9 @@ from rebart.analysis.published import published_score
 from rebart.analysis.statistics import Estimate
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
-from rebart.report import book
+from rebart.report import book, contents
 from rebart.report.parameters import Parameters, PosterParameters, TextParameters
+from rebart.report.prose import by_sign
 from rebart.report.study import open_study
 from rebart.report.tables import table
 from rebart.resources import project_root
@@ -22,7 +23,9 @@ from rebart.resources import project_root
 ROOT = project_root()
 
 
-@pytest.mark.parametrize("path", book.notebooks(), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem
+)
 def test_a_notebook_has_the_parameters_and_no_outputs(path):
     cells = nbformat.read(path, as_version=4).cells
     [cell] = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
@@ -42,6 +45,13 @@ def test_the_smoke_profile_trains_and_predicts_from_any_folder(tmp_path):
     )
     assert losses[-1] < losses[0] / 2
     assert "mean nothing" in (tmp_path / "out.ipynb").read_text()
+
+
+def test_a_downloaded_chapter_obeys_its_parameters(tmp_path):
+    done = papermill(
+        tmp_path, ROOT / "book/chapters/datasets.ipynb", profile="paper", run_missing="false"
+    )
+    assert "census-neurips --profile paper" in done.stderr.strip().splitlines()[-1]
 
 
 def test_a_mistyped_parameter_stops_papermill(tmp_path):
@@ -140,6 +150,35 @@ def test_a_table_formats_numbers_and_its_csv_keeps_them_numeric():
     ]
 
 
+def test_a_tables_latex_is_booktabs_with_its_text_escaped():
+    html = table([{"Run": "a_b & 5%", "τ": Estimate(-0.5, -0.75, 0.25)}], "name", "").data
+    latex = b64decode(re.search('name.tex" href="[^,]*,(.*?)"', html)[1]).decode()
+    assert latex.splitlines()[1:-1] == [
+        r"\toprule",
+        r"Run & $\tau$ \\",
+        r"\midrule",
+        r"a\_b \& 5\% & $-$0.500 {[}$-$0.750, 0.250{]} \\",
+        r"\bottomrule",
+    ]
+
+
+def test_a_finding_follows_whole_intervals():
+    gaps = {
+        "A": Estimate(0.05, 0.01, 0.09),
+        "B": Estimate(0.3, -0.1, 0.7),
+        "C": Estimate(0.02, 0.01, 0.03),
+    }
+    said = by_sign(gaps, "Ahead by {size} on {names}.", "Behind on {names}.", "Level on {names}.")
+    assert said == "Ahead by 2.0 to 5.0 on A and C. Level on B."
+
+
+def test_no_two_downloads_share_a_name():
+    pages = "".join(path.read_text() for path in (ROOT / "book" / "chapters").glob("*.ipynb"))
+    names = re.findall(r'download=\\"(.*?)\\"', pages)
+    assert {"table3.csv", "table3.tex", "figure5.pdf"} <= set(names)
+    assert len(names) == len(set(names))
+
+
 def test_text_in_a_table_stays_text():
     html = table([{"<b>": "<script>", "x": "a & b"}], "name", "<i>").data
     assert not any(tag in html for tag in ("<b>", "<script>", "<i>"))
@@ -148,7 +187,9 @@ def test_text_in_a_table_stays_text():
 
 def stale_chapters(store):
     """The chapters that are missing, left over, or made from other notebooks or records."""
-    wanted = {notebook.stem: book.stamp(notebook, store) for notebook in book.notebooks()}
+    wanted = {
+        path.stem: book.stamp(path, store) for path in contents.chapter_notebooks(store.profile)
+    }
     committed = (ROOT / "book" / "chapters").glob("*.ipynb")
     found = {p.stem: json.loads(p.read_bytes())["metadata"].get("rebart_stamp") for p in committed}
     return sorted(name for name in wanted | found if wanted.get(name) != found.get(name))
@@ -161,7 +202,8 @@ def test_the_committed_chapters_are_fresh():
 def test_an_edited_notebook_or_record_makes_a_chapter_stale(tmp_path, monkeypatch):
     for folder in ("notebooks", "results/cpu"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    monkeypatch.setattr(book, "project_root", lambda: tmp_path)
+    shutil.copy(ROOT / "_toc.yml", tmp_path)
+    monkeypatch.setattr(contents, "project_root", lambda: tmp_path)
 
     def stale():
         return stale_chapters(Store(load_profile("cpu"), tmp_path / "results"))

@@ -109,8 +109,8 @@ def findings(tested: ByModel, points: Mapping[str, Sequence[Point]]) -> list[Fin
         finding, scaled = rule(tested), rule(with_unit_sums(tested))
         if scaled != finding:
             finding = finding.with_note(
-                "The scores depend on how the GloVe sums are scaled, which the poster does not say. "
-                f"With sums of unit length, the claim is {scaled.verdict}."
+                "The scores depend on how the GloVe sums are scaled, which the poster does not "
+                f"say. With sums of unit length, the claim is {scaled.verdict}."
             )
         results.append(finding)
     return [*results, sums_form_clusters(points)]

@@ -16,6 +16,7 @@ from rebart.experiments.records import AttentionMap
 
 OF_MANY_LENGTHS = {c: name for c, name in CORPORA.items() if c not in ("rocstories", "sind")}
 TABLE_7 = ("arxiv", "sind")
+ENDS = {"head": "first", "tail": "last"}
 FEW_SWAPS = 6
 
 
@@ -143,7 +144,7 @@ def ends_beat_berson(find: Find) -> Finding:
     return check_claim(
         "RE-BART places first and last sentences better than any earlier system.",
         "Our accuracy minus BERSON's quoted one is above 0 for each.",
-        {(c, end): f"{CORPORA[c]}, {end}" for c in TABLE_7 for end in ("head", "tail")},
+        {(c, end): f"{CORPORA[c]}'s {ENDS[end]} sentences" for c in TABLE_7 for end in ENDS},
         measure,
         against_published=True,
         scale="acc_pooled",

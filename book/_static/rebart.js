@@ -1,0 +1,26 @@
+// Says when a table scrolls sideways, and opens a figure at full size.
+addEventListener("DOMContentLoaded", () => {
+  for (const box of document.querySelectorAll(".rebart-scroll")) {
+    const hint = document.createElement("div");
+    Object.assign(hint, { className: "rebart-hint", textContent: "Scroll for more columns →" });
+    box.before(hint);
+    new ResizeObserver(() => {
+      hint.hidden = !box.classList.toggle("scrolls", box.scrollWidth > box.clientWidth + 1);
+    }).observe(box);
+  }
+
+  for (const image of document.querySelectorAll(".rebart-figure img")) {
+    const open = () => {
+      const dialog = document.createElement("dialog");
+      dialog.className = "rebart-zoom";
+      dialog.append(Object.assign(new Image(), { src: image.src, alt: image.alt }));
+      dialog.addEventListener("click", () => dialog.close());
+      dialog.addEventListener("close", () => dialog.remove());
+      document.body.append(dialog);
+      dialog.showModal();
+    };
+    Object.assign(image, { tabIndex: 0, title: "Open at full size" });
+    image.addEventListener("click", open);
+    image.addEventListener("keydown", (event) => event.key === "Enter" && open());
+  }
+});

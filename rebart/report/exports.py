@@ -1,0 +1,38 @@
+"""A table as a file: numbers for a spreadsheet or pandas, and booktabs for a paper."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from rebart.analysis.statistics import Estimate
+from rebart.report.numbers import Value
+
+LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "]": "{]}", "\n": " ", "–": "--"}
+    | {"τ": r"$\tau$", "−": "$-$", "×": r"$\times$", "→": r"$\to$"}
+)
+
+
+def as_csv(rows: Sequence[Mapping[str, Value]], specs: Mapping[str, str]) -> bytes:
+    """Plain numbers, in the units shown. Each end of an interval gets a column of its own."""
+    columns: dict[str, list[Value]] = {}
+    for column, spec in specs.items():
+        cells, scale = [row.get(column) for row in rows], 100 if spec.endswith("%") else 1
+        values = {column: [c.value if isinstance(c, Estimate) else c for c in cells]}
+        if any(isinstance(c, Estimate) for c in cells):
+            for end in ("low", "high"):
+                values[f"{column}, {end}"] = [getattr(c, end, None) for c in cells]
+        for name, numbers in values.items():
+            columns[name] = [f"{n * scale:.5g}" if isinstance(n, float) else n for n in numbers]
+    frame = pd.DataFrame(columns, dtype=object)
+    return str(frame.to_csv(index=False, lineterminator="\n")).encode("utf-8-sig")
+
+
+def as_latex(head: Sequence[str], body: Sequence[Sequence[str]], labels: int) -> bytes:
+    """A `tabular` of the cells as they are shown. It needs the package booktabs."""
+    header, *lines = (" & ".join(c.translate(LATEX) for c in row) + r" \\" for row in (head, *body))
+    opening = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(head) - labels)}}}"
+    parts = [opening, r"\toprule", header, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}"]
+    return "".join(f"{part}\n" for part in parts).encode()

@@ -1,0 +1,129 @@
+"""A corpus of any name, changes to a recipe, and runs whose data is missing."""
+
+import gzip
+import json
+
+import pytest
+from helpers import DEFAULTS, NEURIPS, QUICK_PROFILE, sheet, story, zipped
+
+from rebart import UserError
+from rebart.data.corpora import load_corpus, load_split
+from rebart.experiments.costs import estimate_cost
+from rebart.experiments.plan import find_run, plan
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.store import Store
+from rebart.report.study import open_study
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_any_file_becomes_a_corpus_with_an_id_for_each_document(cli, tmp_path):
+    rows = [["id", "steps"], *([n // 2, " ".join(story(n % 30))] for n in range(33))]
+    (tmp_path / "a.csv").write_text(sheet(rows))
+    assert "dropped 3: a repeat" in cli("prepare", "recipes", "a.csv", "--column", "steps").out
+    corpus = load_corpus("recipes")
+    assert [len(split) for split in corpus.values()] == [24, 3, 3]
+    assert sorted(s for split in corpus.values() for s in split["sentences"]) == sorted(
+        map(story, range(30))
+    )
+    assert len({name for split in corpus.values() for name in split["id"]}) == 30
+
+
+def test_files_that_name_their_splits_keep_them(cli, tmp_path):
+    (tmp_path / "own").mkdir()
+    for name, numbers in {"train": (0, 1, 2), "dev": (3,), "test": (2, 4)}.items():
+        lines = (json.dumps({"sentences": story(n)}) for n in numbers)
+        (tmp_path / "own" / f"{name}.jsonl").write_text("\n".join(lines))
+    cli("prepare", "recipes", "own")
+    texts = [list(split["sentences"]) for split in load_corpus("recipes").values()]
+    assert texts == [[story(0), story(1)], [story(3)], [story(2), story(4)]]
+
+
+@pytest.mark.parametrize("name", ["../up", "My Corpus", "a.b", "mixture", "gallery", "a-seed1"])
+def test_a_name_that_would_clash_is_refused(refused, name):
+    assert "cannot name a corpus" in refused("prepare", name, "a.txt")
+
+
+def test_rocstories_in_tsv_keeps_its_split_and_leaves_no_older_training_split(cli, tmp_path):
+    (tmp_path / "roc").mkdir()
+    quoted = ['"Oh,"  he said.', *story(9, 4)]
+    for name, stories in {"train": [story(0)], "valid": [story(1)], "test": [quoted]}.items():
+        (tmp_path / "roc" / f"{name}.tsv").write_text(sheet(stories, "\t"))
+    cli("prepare", "rocstories", "roc")
+    assert load_corpus("rocstories")["test"][0]["sentences"] == ['"Oh," he said.', *story(9, 4)]
+    (tmp_path / "roc" / "train.tsv").unlink()
+    assert cli("prepare", "rocstories", "roc", "--replace").status == 0
+    assert load_split("rocstories", "validation")["id"] == ["stackvalid-0"]
+    with pytest.raises(UserError, match="has test, validation"):
+        load_corpus("rocstories")
+
+
+def test_a_profile_of_ones_own_corpus_plans_only_its_runs(tmp_path):
+    (tmp_path / "own.toml").write_text("[corpora]\nrecipes = {}")
+    assert [run.name for run in plan(load_profile("own.toml"))] == [
+        "census-recipes",
+        "marker-recipes",
+    ]
+    with pytest.raises(UserError, match=r"own_corpus\.ipynb"):
+        open_study(DEFAULTS | {"profile": "own.toml"}, of_paper=True)
+
+
+def test_each_recipe_has_a_record_of_its_own(store, cli):
+    def record(recipe, **others):
+        options = {"profile": store.profile.source, "results_dir": store.root, "recipe": recipe}
+        return open_study(DEFAULTS | options | others).record("marker-rocstories")
+
+    with pytest.raises(UserError) as missing:
+        record({"learning_rate": 0.002}, run_missing=False)
+    assert cli(*str(missing.value).split("`")[1].split()[1:]).status == 0
+    faster = record({"learning_rate": "2e-3"}, run_missing=False)  # as YAML reads it
+    usual = record({"learning_rate": 1e-3})
+    assert (faster.recipe.learning_rate, usual.name) == (0.002, "marker-rocstories")
+    assert faster.training.losses[1:] != usual.training.losses[1:]
+    with pytest.raises(UserError, match="learningrate"):
+        record({"learningrate": 1})
+
+
+def test_a_change_of_epochs_is_not_overruled_by_a_budget():
+    assert load_profile("cpu", {"epochs": "2"}).recipes["aan"].documents_seen(100) == 200
+
+
+def test_run_all_does_what_it_can_and_needs_no_extra_split(cli, tmp_path):
+    profile = QUICK_PROFILE.replace("toy = true", 'extra_tests = { neurips = ["test-402"] }')
+    (tmp_path / "own.toml").write_text(profile + "neurips = {}")
+    (tmp_path / "neurips.zip").write_bytes(zipped(NEURIPS))
+    cli("prepare", "neurips", "neurips.zip")
+    where = ("--profile", "own.toml", "--results", "out")
+    done = cli("run", "--all", *where)
+    assert done.status == 2
+    assert "marker-neurips: starting on cpu" in done.err
+    assert "data: poster-neurips. Run `rebart prepare glove`." in done.err
+    assert "census-rocstories, marker-rocstories. Run `rebart prepare rocstories`." in done.err
+    states = dict(line.split()[:2] for line in cli("runs", *where).out.splitlines())
+    assert [name for name in states if states[name] == "done"] == [
+        "census-neurips",
+        "marker-neurips",
+    ]
+    options = {"profile": "own.toml", "results_dir": "out", "run_missing": False}
+    assert open_study(DEFAULTS | options).predictions("marker-neurips", "neurips")
+
+
+def test_glove_gives_the_vectors_of_every_built_in_profile(cli, tmp_path):
+    words = "".join(f"w{i} 1 2\n" for i in range(100_001))
+    (tmp_path / "a.zip").write_bytes(
+        zipped({"glove.6B.50d.txt": words, "glove.6B.100d.txt": "a 1 2"})
+    )
+    cli("prepare", "glove", "a.zip")
+    small, large = (tmp_path / "data" / load_profile(p).poster.vectors for p in ("cpu", "paper"))
+    assert gzip.decompress(small.read_bytes()).decode() + "w100000 1 2\n" == words
+    assert large.read_text() == "a 1 2\n"
+
+
+def test_an_uncounted_corpus_is_taken_to_be_as_large_as_the_papers(tmp_path):
+    store = Store(load_profile("paper"), tmp_path)
+    cost = estimate_cost(find_run(store.profile, "marker-arxiv"), None, store)
+    # Table 1: 885,000 abstracts of 5.4 sentences of 23.6 words, for three epochs.
+    assert 1 < cost.tokens / (885_000 * 5.4 * 23.6 * 3) < 1.5

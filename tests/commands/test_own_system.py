@@ -1,0 +1,144 @@
+"""`rebart shuffle`, `compare` and `show`, and outside predictions in a profile."""
+
+import json
+
+import pytest
+from helpers import DEFAULTS, QUICK_PROFILE, story
+
+import rebart
+from rebart.report.study import open_study
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def rows_of(done):
+    assert done.status == 0, done.err
+    return [json.loads(line) for line in done.out.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def stories(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "stories.txt").write_text("\n\n".join("\n".join(story(n)) for n in range(40)))
+
+
+@pytest.fixture
+def inputs(cli):
+    return rows_of(cli("shuffle", "stories.txt"))
+
+
+def test_gold_undoes_the_shuffle(inputs):
+    assert [[row["sentences"][i] for i in row["gold"]] for row in inputs] == [
+        *map(story, range(40))
+    ]
+    assert len({tuple(row["gold"]) for row in inputs}) > 20
+
+
+def test_shuffled_rows_are_read_as_the_documents_that_they_were(cli, inputs, tmp_path):
+    assert rows_of(cli("shuffle", write_rows(tmp_path / "again.jsonl", inputs))) == inputs
+
+
+def test_a_corpus_is_shuffled_as_its_run_was_tested(cli, tmp_path):
+    (tmp_path / "own.toml").write_text(
+        QUICK_PROFILE.replace("toy = true", "").replace("rocstories", "mine")
+    )
+    cli("prepare", "mine", "stories.txt")
+    assert cli("run", "marker-mine", "--profile", "own.toml", "--results", "out").status == 0
+    recorded = "out/own/marker-mine/predictions/mine.jsonl.gz"
+    field = ("--field", "constrained")  # so short a training writes no valid order by itself
+    perfect = [row | {"predicted": row["gold"]} for row in rows_of(cli("shuffle", "mine"))]
+    [scores] = rows_of(cli("score", recorded, "--json", *field))
+    comparison = rebart.compare(perfect, recorded, field_b="constrained")
+    assert (comparison.documents, comparison.tau.difference) == (
+        4,
+        pytest.approx(1 - scores["tau"]),
+    )
+    assert cli("show", recorded, *field).out.count("Step 0 of story") == 2 * 4
+
+
+def test_compare_pairs_by_id_and_not_by_line(cli, inputs, tmp_path):
+    right = [row | {"predicted": row["gold"]} for row in inputs]
+    mixed = [
+        row | {"predicted": row["gold"][:: 1 if i % 4 else -1]} for i, row in enumerate(inputs)
+    ]
+    files = write_rows(tmp_path / "a", mixed[:32][::-1]), write_rows(tmp_path / "b", right)
+    [result] = rows_of(cli("compare", *files, "--json"))
+    # A quarter of A's are reversed, which has a τ of -1 and the middle sentence in place.
+    assert result["documents"] == 32
+    assert [result[m]["difference"] for m in ("pmr", "tau", "acc")] == pytest.approx(
+        [-0.25, -0.5, -0.2]
+    )
+    assert result["pmr"]["low"] == pytest.approx(-0.25 - 1.96 * (0.25 * 0.75 / 32) ** 0.5, abs=0.04)
+    assert "-0.2500" in cli("compare", *files).out
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda row: row | {"gold": row["gold"][::-1]}, "different shuffles"),
+        (lambda row: row | {"id": f"x{row['id']}"}, "no id in common"),
+        (lambda row: row | {"id": 1}, "repeats the id"),
+        (lambda row: row | {"id": None}, "has no `id`"),
+    ],
+)
+def test_files_that_cannot_be_paired_are_refused(refused, inputs, tmp_path, change, cause):
+    rows = [row | {"predicted": row["gold"]} for row in inputs]
+    files = write_rows(tmp_path / "a", rows), write_rows(tmp_path / "b", map(change, rows))
+    assert cause in refused("compare", *files)
+
+
+@pytest.fixture
+def predictions(inputs, tmp_path):
+    """Story 0 is right, 1 has its first two sentences swapped, and 2 is reversed."""
+    orders = [(0, 1, 2, 3, 4), (1, 0, 2, 3, 4), (4, 3, 2, 1, 0)]
+    rows = (
+        {"id": row["id"], "gold": row["gold"], "predicted": [row["gold"][i] for i in order]}
+        | {"confidence": confidence}
+        for row, order, confidence in zip(inputs, orders, (0.9, 0.8, 0.1), strict=False)
+    )
+    return write_rows(tmp_path / "predictions.jsonl", rows)
+
+
+def test_show_marks_what_is_misplaced_and_sorts_the_errors(cli, predictions):
+    def shown(sort):
+        return cli("show", predictions, "--corpus", "stories.txt", "--sort", sort, "--limit", 1).out
+
+    assert "story 0" in shown("file")
+    assert "story 2" in shown("worst")
+    assert shown("confident").split("Predicted order\n")[1].splitlines()[:3] == [
+        f"*  2  {story(1)[1]}",
+        f"*  1  {story(1)[0]}",
+        f"   3  {story(1)[2]}",
+    ]
+
+
+def test_show_refuses_another_text_under_the_same_id(refused, predictions, tmp_path):
+    (tmp_path / "other.txt").write_text("\n\n".join("\n".join(story(n)) for n in range(50, 60)))
+    assert "another text" in refused("show", predictions, "--corpus", "other.txt")
+    assert "--corpus" in refused("show", predictions)
+
+
+def test_show_reads_the_output_of_order(cli, inputs, tmp_path):
+    row = inputs[0]
+    ordered = row | {"order": row["gold"][::-1], "sentences": story(0)[::-1], "confidence": 0.5}
+    lines = cli("show", write_rows(tmp_path / "ordered", [ordered])).out.splitlines()
+    assert [line[6:] for line in lines[2:7] + lines[8:]] == story(0) + story(0)[::-1]
+
+
+def test_a_profile_that_extends_cpu_has_its_records_and_checks_outside_shuffles(tmp_path):
+    profile = tmp_path / "folder" / "mine.toml"
+    profile.parent.mkdir()
+    profile.write_text(
+        'extends = "cpu"\n[predictions]\nmine = { corpus = "aan", file = "a.jsonl" }'
+    )
+    study = open_study(DEFAULTS | {"profile": str(profile)})
+    first = study.predictions("marker-aan", "aan")[0]
+    row = {"id": first.id, "gold": first.gold, "predicted": first.gold[::-1]}
+    write_rows(profile.parent / "a.jsonl", [row])
+    assert [p.predicted for p in study.outside_predictions("mine")] == [first.gold[::-1]]
+    write_rows(profile.parent / "a.jsonl", [row | {"gold": first.gold[::-1]}])
+    with pytest.raises(rebart.UserError, match="another shuffle"):
+        study.outside_predictions("mine")
