@@ -23,5 +23,5 @@ sphinx:
       navbar_persistent: []  # a second search box, in a bar of its own
     myst_heading_anchors: 2
     nb_render_markdown_format: myst
-    nb_code_prompt_show: Show the code
+    nb_code_prompt_show: Show the code of this output
     nb_code_prompt_hide: Hide the code

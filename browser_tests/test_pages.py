@@ -137,7 +137,7 @@ def test_on_a_phone_a_wide_table_says_that_it_scrolls_and_keeps_its_names_in_vie
     page.set_viewport_size(PHONE)
     page.goto((HTML / "chapters/main_results.html").as_uri())
     table = page.locator("#table3")
-    expect(table.get_by_text("Scroll for more columns")).to_be_visible()
+    expect(table.get_by_text("Scroll this table")).to_be_visible()
     box = table.locator(".rebart-scroll")
     box.evaluate(
         "box => { box.scrollIntoView({block: 'end', behavior: 'instant'}); box.scroll(1e4, 1e4) }"

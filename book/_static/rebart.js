@@ -2,7 +2,7 @@
 addEventListener("DOMContentLoaded", () => {
   for (const box of document.querySelectorAll(".rebart-scroll")) {
     const hint = document.createElement("div");
-    Object.assign(hint, { className: "rebart-hint", textContent: "Scroll for more columns →" });
+    Object.assign(hint, { className: "rebart-hint", textContent: "Scroll this table for more →" });
     box.before(hint);
     new ResizeObserver(() => {
       hint.hidden = !box.classList.toggle("scrolls", box.scrollWidth > box.clientWidth + 1);

@@ -29,4 +29,4 @@ def run_all(store: Store, machine: Machine, redo: bool) -> None:
         say(f"Left for missing data: {', '.join(names)}. Run {remedy}.")
     if left:
         count = sum(map(len, left.values()))
-        raise UserError(f"{count} of the runs lack data, as listed above. The rest are done.")
+        raise UserError(f"{count} of the runs lack data, as listed above.")

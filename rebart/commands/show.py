@@ -76,14 +76,19 @@ def _confidence(row: ScoredRow) -> float | None:
 
 
 def _own_text(row: ScoredRow) -> list[str]:
-    """The shuffled sentences, if the row has them. `rebart order` writes them in its `order`."""
-    sentences, order = row.fields.get("sentences"), row.fields.get("order")
+    """The shuffled sentences, if the row has them: as they came, or in the predicted order.
+
+    A shuffle follows from the true text, so `gold` tells which of the two it is.
+    """
+    sentences = row.fields.get("sentences")
     if not (isinstance(sentences, list) and len(sentences) == len(row.gold)):
         return []
-    if order is None:
-        return list(map(str, sentences))
-    is_ours = "confidence" in row.fields and order == row.predicted and not row.score.invalid
-    return arrange(sentences, sorted(range(len(order)), key=order.__getitem__)) if is_ours else []
+    given, predicted = list(map(str, sentences)), repair(row.predicted, len(row.gold))
+    readings = [given, [sentence for _, sentence in sorted(zip(predicted, given, strict=True))]]
+    for shuffled in readings[::-1] if "order" in row.fields else readings:
+        if list(shuffle(Document("", tuple(arrange(shuffled, row.gold)))).gold) == row.gold:
+            return shuffled
+    return []
 
 
 def _find_texts(rows: list[ScoredRow], source: TextSource) -> Iterator[list[str]]:
@@ -114,7 +119,7 @@ def _corpus_in_path(path: Path) -> str:
     """A record's predictions are in `predictions/CORPUS.*`, or under `poster-CORPUS`."""
     folder = path.absolute().parent
     if folder.name != "predictions":
-        raise UserError(f"{path} holds no sentences: name their corpus or file with --corpus.")
+        raise UserError(f"{path} does not hold its texts: name their corpus or file with --corpus.")
     poster = re.fullmatch(r"poster-(\w+).*", folder.parent.name)
     return poster[1] if poster else path.name.split(".")[0]
 

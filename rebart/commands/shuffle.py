@@ -13,6 +13,7 @@ from rebart.data.user_files import ReadOptions
 from rebart.errors import UserError
 from rebart.experiments.runs import BaselineSettings
 from rebart.experiments.selection import in_fragments
+from rebart.progress import say
 
 
 def names_a_corpus(source: str, data_dir: Path | None) -> bool:
@@ -40,4 +41,8 @@ def _documents(
         raise UserError(f"--split is for a prepared corpus, and {source} is a file: leave it out.")
     refuse_to_overwrite(Path(source))
     # Read whole, so that a fault in a late line leaves no partial output to be scored.
-    return iter([item.document for item in read_own_corpus(Path(source), read_options)])
+    every = [item.document for item in read_own_corpus(Path(source), read_options)]
+    kept = [document for document in every if len(document.sentences) > 1]
+    if single := len(every) - len(kept):  # any system would get them right
+        say(f"Left out, as having one {read_options.unit}: {single:,} of the documents.")
+    return iter(kept)

@@ -16,7 +16,7 @@ from datasets.exceptions import DatasetGenerationError
 
 from rebart.data.documents import Document, parse_order
 from rebart.data.gallery import gallery_documents
-from rebart.data.names import CATEGORIES, GALLERY, splits_of
+from rebart.data.names import CATEGORIES, CORPORA, GALLERY, splits_of
 from rebart.data.rows import json_values
 from rebart.data.streams import open_input, read_lines
 from rebart.data.toy import SIZES, toy_split
@@ -40,13 +40,13 @@ def data_folder(data_dir: Path | None) -> Path:
 
 def load_corpus(name: str, data_dir: Path | None = None) -> DatasetDict:
     """Every split of a corpus under `data_dir`, or else under `$REBART_DATA`, or `./data`."""
-    if name == GALLERY:
-        return DatasetDict({"test": as_split(gallery_documents())})
     splits = dict.fromkeys([*splits_of(name), *prepared_splits(name, data_dir)])
     return DatasetDict({split: load_split(name, split, data_dir) for split in splits})
 
 
 def load_split(name: str, split: str, data_dir: Path | None = None) -> Dataset:
+    if (name, split) == (GALLERY, "test"):
+        return as_split(gallery_documents())
     path, prepared = _folder(name, data_dir) / f"{split}{SUFFIX}", prepared_splits(name, data_dir)
     if split in prepared:
         return _read_split(path)
@@ -59,12 +59,16 @@ def load_split(name: str, split: str, data_dir: Path | None = None) -> Dataset:
 
 
 def prepared_splits(name: str, data_dir: Path | None = None) -> list[str]:
+    if name == GALLERY:
+        return ["test"]
     files = _folder(name, data_dir).glob(f"[!.]*{SUFFIX}")
     return sorted(file.name.removesuffix(SUFFIX) for file in files)
 
 
 def prepare_command(name: str) -> str:
-    return f"rebart prepare {'wikipedia' if name in CATEGORIES else name}"
+    if name in CATEGORIES:
+        return "rebart prepare wikipedia"
+    return f"rebart prepare {name}" if name in CORPORA else f"rebart prepare {name} FILE"
 
 
 def load_toy_corpus(name: str) -> DatasetDict:

@@ -26,6 +26,8 @@ CORPUS_NAME = re.compile(r"(?!mixture$|gallery$|(.*-)?seed\d+$)[a-z0-9][a-z0-9_-
 
 
 def splits_of(corpus: str) -> tuple[str, ...]:
+    if corpus == GALLERY:
+        return ("test",)
     return ("train", "test") if corpus in CATEGORIES else SPLITS
 
 

@@ -45,8 +45,7 @@ def score_rows(values: Iterable[Row], origin: str, field: str | None = None) -> 
     if all(score.invalid for score in scores):
         raise UserError(
             f"{origin} has no prediction that is a valid order: {_likely_cause(pairs)}. "
-            "Each must hold every place in the shuffled input once, like [2, 0, 1]; --field names "
-            "another key."
+            "Each must hold every place in the shuffled input once, like [2, 0, 1]."
         )
     return [
         ScoredRow(*pair, score, fields)
@@ -92,6 +91,6 @@ def _pair(place: str, row: Any, field: str | None) -> Pair:
     if gold is None or guess is None:
         raise UserError(
             f"{place} needs `gold` and `{field or PREDICTED[0]}`, each like [2, 0, 1] or 2 0 1. "
-            "--field names another key for the prediction."
+            "--field (for compare, --field-a or --field-b) names another key for the prediction."
         )
     return Pair(place, gold, guess)

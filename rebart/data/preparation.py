@@ -169,7 +169,7 @@ class _CorpusWriter:
         if (self.corpus, empty) == ("rocstories", ["train"]):  # enough to test a system on
             (folder / f"train{SUFFIX}").unlink()
         elif empty:
-            remedy = "the whole download" if self.corpus in TITLES else "more documents"
+            remedy = "the whole download" if self.corpus in TITLES else "documents for each split"
             raise UserError(
                 f"{origin} gives {self.corpus} no {' or '.join(empty)} document "
                 f"({self.counts.kept.total():,} kept, {self.counts.dropped.total():,} dropped): "

@@ -78,10 +78,15 @@ def bounded(parts: Iterable[str], place: str) -> Iterator[str]:
         yield part
 
 
-def read_documents(path: Path, options: ReadOptions) -> Iterator[Entry]:
-    """Read a file or a folder. A document with no id gets its number, after its file's name."""
+def read_documents(
+    path: Path, options: ReadOptions, files: list[Path] | None = None
+) -> Iterator[Entry]:
+    """Read a file, or a folder's `files`: by default, all.
+
+    A document with no id gets its number, after its file's name.
+    """
     found = False
-    for file in files_in(path):
+    for file in files or files_in(path):
         prefix = f"{file.relative_to(path).as_posix()}#" if path.is_dir() else ""
         with open_input(file) as source:
             for number, entry in enumerate(read_entries(source, options), start=1):

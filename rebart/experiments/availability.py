@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rebart.data.names import GALLERY, splits_of
+from rebart.data.names import splits_of
 from rebart.errors import UserError
 from rebart.experiments.records import TrainingRecord
 from rebart.experiments.runs import BaselineFit, Evaluation, Run, Training
@@ -67,4 +67,4 @@ def without_missing_tests(
 def _is_prepared(corpus: str, data_dir: Path | None) -> bool:
     from rebart.data.corpora import prepared_splits
 
-    return corpus == GALLERY or set(splits_of(corpus)) <= set(prepared_splits(corpus, data_dir))
+    return set(splits_of(corpus)) <= set(prepared_splits(corpus, data_dir))

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from rebart.data.names import TITLES
 from rebart.errors import UserError, explained_faults
 from rebart.experiments.availability import vectors_path, without_missing_tests
 from rebart.experiments.costs import estimate_cost
 from rebart.experiments.records import BaselineRecord, Files, Record, TrainingRecord
-from rebart.experiments.runs import BaselineFit, CorpusStats, Probe, Run, Training
+from rebart.experiments.runs import MIXTURE, BaselineFit, CorpusStats, Probe, Run, Training
 from rebart.experiments.store import REDO, Remaining, Store, adopt_redo, remaining
 from rebart.models.distributed import Distributed, init_distributed
 from rebart.models.settings import Precision, check_device
@@ -39,6 +40,7 @@ def require(run: Run, store: Store, machine: Machine, run_missing: bool | None =
     record = store.read(run.name)
     todo = remaining(run, record)
     if record and todo.is_only_extra:
+        _refuse_if_own_corpus_changed(record, store, machine)
         return record
     _refuse_conflicts(run, todo, store)
     if store.profile.run_missing if run_missing is None else run_missing:
@@ -75,6 +77,7 @@ def _lock_if_needed(
 ) -> bool:
     """Take the run's lock into `locks`, and return whether there is work to do under it."""
     if not redo and (record := store.matching(run)):
+        _refuse_if_own_corpus_changed(record, store, machine)
         say(f"{run.name}: already done.")
         _warn_of_other_data(record, machine)
         return False
@@ -141,10 +144,8 @@ def _compute(
     return TrainingJob(run, corpora, hardware, store, cache, earlier).execute()
 
 
-def _warn_of_other_data(record: Record, machine: Machine) -> None:
-    """Warn if the user's corpora or vectors are not the record's. That is no reason to rerun."""
-    if record.toy:
-        return
+def _changed_splits(record: Record, machine: Machine) -> list[str]:
+    """The splits of which the user's copy is not the one that `record` used."""
     from rebart.data.corpora import fingerprint, load_split
 
     changed = []
@@ -152,6 +153,21 @@ def _warn_of_other_data(record: Record, machine: Machine) -> None:
         with suppress(UserError):  # a finished run needs no corpus
             if fingerprint(load_split(name, split, machine.data_dir)) != recorded:
                 changed.append(f"{name}/{split}")
+    return changed
+
+
+def _refuse_if_own_corpus_changed(record: Record, store: Store, machine: Machine) -> None:
+    """Copies of the paper's corpora may differ. A user's differs only if it was prepared anew."""
+    is_own = record.corpus not in (*TITLES, MIXTURE) and not record.toy
+    if is_own and (changed := _changed_splits(record, machine)):
+        raise store.refusal_to_replace(record.name, f"used an earlier {changed[0]}")
+
+
+def _warn_of_other_data(record: Record, machine: Machine) -> None:
+    """Warn if the user's corpora or vectors are not the record's. That is no reason to rerun."""
+    if record.toy:
+        return
+    changed = _changed_splits(record, machine)
     if isinstance(record, BaselineRecord):
         with suppress(UserError):
             vectors = load_vectors(vectors_path(record.run, machine.data_dir))

@@ -117,9 +117,10 @@ class Store:
 
     def locate(self, name: str) -> Path:
         """A record's folder: this profile's, or else that of the profile that it extends."""
-        roots = [self.root] if self.results_dir else [self.root, project_root() / "results"]
-        profiles = filter(None, (self.profile.name, self.profile.extends))
-        places = [current_folder(root / profile / name) for profile in profiles for root in roots]
+        shipped, own, base = project_root() / "results", self.profile.name, self.profile.extends
+        folders = [self.root / own] if self.results_dir else [self.root / own, shipped / own]
+        folders += [self.root / base, shipped / base] if base else []
+        places = [current_folder(folder / name) for folder in folders]
         return next((place for place in places if place.exists()), places[0])
 
     def read(self, name: str) -> Record | None:

@@ -2,7 +2,6 @@
 
 from rebart.experiments.costs import Cost, duration
 from rebart.report.descriptions import (
-    describe_change,
     describe_machines,
     describe_mixture,
     describe_recipe,
@@ -41,7 +40,6 @@ __all__ = [
     "by_sign",
     "canvas",
     "claim_anchor",
-    "describe_change",
     "describe_machines",
     "describe_mixture",
     "describe_recipe",

@@ -53,14 +53,10 @@ def describe_mixture(record: MixtureRecord) -> dict[str, str]:
         "Documents": f"{sum(training.documents for training in trainings):,}",
         "Source tokens": f"{sum(training.source_tokens for training in trainings):,}",
         "Training time": duration(sum(training.seconds for training in trainings)),
-        "Hardware": describe_machines(s for training in trainings for s in training.sittings),
+        "Hardware": "; ".join(
+            dict.fromkeys(str(s.hardware["device"]) for t in trainings for s in t.sittings)
+        ),
     }
-
-
-def describe_change(before: Recipe, after: Recipe) -> str:
-    """The settings that differ, but for the seed, which is new in each stage."""
-    changed = {k: v for k, v in vars(after).items() if v != getattr(before, k) and k != "seed"}
-    return ", ".join(f"{name} = {value}" for name, value in changed.items()) or "none"
 
 
 def describe_settings(record: Record) -> str:

@@ -150,6 +150,11 @@ class Study:
         rows = by_id(read_predictions(entry.file, entry.field))
         evaluation = Evaluation(entry.corpus, entry.split).name
         ours = {p.id: p.gold for p in self.predictions(f"marker-{entry.corpus}", evaluation)}
+        if ours and not ours.keys() & rows.keys():
+            raise UserError(
+                f"{entry.file} has none of the ids of {entry.corpus}'s {entry.split} split: check "
+                "its `corpus` and `split`, and keep the ids that `rebart shuffle` gives."
+            )
         for key, row in rows.items():
             if ours.get(key, row.gold) != row.gold:
                 raise UserError(

@@ -127,3 +127,32 @@ def test_an_uncounted_corpus_is_taken_to_be_as_large_as_the_papers(tmp_path):
     cost = estimate_cost(find_run(store.profile, "marker-arxiv"), None, store)
     # Table 1: 885,000 abstracts of 5.4 sentences of 23.6 words, for three epochs.
     assert 1 < cost.tokens / (885_000 * 5.4 * 23.6 * 3) < 1.5
+
+
+def test_a_users_split_is_kept_or_refused_and_never_redrawn(cli, refused, tmp_path):
+    for name, numbers in {"train/a.txt": range(40), "recipes-test.txt": range(40, 50)}.items():
+        (tmp_path / "own" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "own" / name).write_text("\n\n".join("\n".join(story(n)) for n in numbers))
+    assert cli("prepare", "recipes", "own").status == 0
+    assert list(load_corpus("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
+    (tmp_path / "own" / "README.md").write_text("About these files. They are mine.")
+    assert "README.md names no split" in refused("prepare", "other", "own")
+
+
+def test_the_records_of_a_corpus_that_was_prepared_anew_are_not_shown(cli, refused, tmp_path):
+    (tmp_path / "own.toml").write_text("[corpora]\nrecipes = {}")
+    where = ("--profile", "own.toml", "--results", "out")
+    for size in (20, 30):
+        (tmp_path / "a.txt").write_text("\n\n".join("\n".join(story(n)) for n in range(size)))
+        cli("prepare", "recipes", "a.txt", "--replace")
+        done = cli("run", "census-recipes", *where)
+    assert "used an earlier recipes/train" in done.err
+    assert "--redo" in refused("reproduce", *where)
+
+
+def test_an_extending_profile_keeps_what_it_does_not_change(tmp_path):
+    changes = "[corpora]\nsind = { learning_rate = 1e-3 }\naan = { epochs = 2 }"
+    (tmp_path / "own.toml").write_text(f'extends = "cpu"\n{changes}')
+    profile = load_profile("own.toml")
+    assert [profile.recipes[c].documents_seen(10) for c in ("sind", "aan")] == [8000, 20]
+    assert Store(profile, tmp_path / "elsewhere").matching(find_run(profile, "marker-nsf"))

@@ -121,9 +121,16 @@ def test_show_refuses_another_text_under_the_same_id(refused, predictions, tmp_p
     assert "--corpus" in refused("show", predictions)
 
 
-def test_show_reads_the_output_of_order(cli, inputs, tmp_path):
-    row = inputs[0]
-    ordered = row | {"order": row["gold"][::-1], "sentences": story(0)[::-1], "confidence": 0.5}
+def test_a_document_of_one_sentence_is_no_test(cli, tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(["A title", "", *story(1)]))
+    assert [len(row["gold"]) for row in rows_of(cli("shuffle", "a.txt"))] == [5]
+
+
+@pytest.mark.parametrize("key", ["order", "predicted"])
+@pytest.mark.parametrize("rearranged", [True, False])
+def test_show_takes_a_rows_own_sentences_in_either_order(cli, inputs, tmp_path, key, rearranged):
+    ordered = inputs[0] | {key: inputs[0]["gold"][::-1], "confidence": 0.5}
+    ordered |= {"sentences": story(0)[::-1]} if rearranged else {}
     lines = cli("show", write_rows(tmp_path / "ordered", [ordered])).out.splitlines()
     assert [line[6:] for line in lines[2:7] + lines[8:]] == story(0) + story(0)[::-1]
 

@@ -108,9 +108,10 @@ def findings(tested: ByModel, points: Mapping[str, Sequence[Point]]) -> list[Fin
     for rule in RULES:
         finding, scaled = rule(tested), rule(with_unit_sums(tested))
         if scaled != finding:
+            still = "still " * (scaled.verdict == finding.verdict)
             finding = finding.with_note(
-                "The scores depend on how the GloVe sums are scaled, which the poster does not "
-                f"say. With sums of unit length, the claim is {scaled.verdict}."
+                "The poster does not say whether it scales its GloVe sums. Scaled to unit length, "
+                f"they give other scores, and the claim is {still}{scaled.verdict}."
             )
         results.append(finding)
     return [*results, sums_form_clusters(points)]

@@ -172,8 +172,8 @@ def attention_stays_near_markers(mapped: Callable[[], AttentionMap]) -> Finding:
         return mean_interval(attention_shares(mapped(), near).ravel()).minus(near.mean())
 
     return check_claim(
-        "The decoder attends to the markers, and to the tokens next to them.",
-        "On one story, their share of a head's attention minus their share of the tokens is above "
+        "On one story, the decoder attends to the markers, and to the tokens next to them.",
+        "Their share of a head's attention minus their share of the tokens is above "
         "0. The interval is over heads.",
         {"heads": "mean of the heads"},
         measure,
@@ -182,7 +182,10 @@ def attention_stays_near_markers(mapped: Callable[[], AttentionMap]) -> Finding:
 
 
 def shuffling(find: Find) -> list[Finding]:
-    return [shuffling_hurts(find), shuffling_itself_hurts(find), displacement_hardly_matters(find)]
+    control = shuffling_itself_hurts(find).with_note(
+        "The paper implies this, and does not test it."
+    )
+    return [shuffling_hurts(find), control, displacement_hardly_matters(find)]
 
 
 def length(find: Find) -> list[Finding]:

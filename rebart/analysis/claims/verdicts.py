@@ -139,6 +139,8 @@ def qualify(
         refuting = (case for case in measured if case.verdict == "not reproduced")
         reasons = [stand_ins(case) or small_budgets(case) for case in refuting]
     if not (reasons and all(reasons)):
-        return finding
+        count = sum(bool(stand_ins(case)) for case in measured)
+        note = f"{count} of its {len(measured)} cases use a stand-in corpus."
+        return finding.with_note(note) if 2 * count > len(measured) else finding
     notes = (*dict.fromkeys(chain(*reasons)), *finding.notes)
     return replace(finding, verdict="not testable here", notes=notes)

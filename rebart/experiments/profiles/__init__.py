@@ -123,6 +123,8 @@ def _load(name_or_path: str, changes: dict[str, Any]) -> Profile:
         for mixture in profile.mixtures.values():
             _check_mixture(mixture, profile)
         outside = profile.predictions.items()
+        if unknown := {entry.corpus for _, entry in outside} - {*CORPORA, *profile.recipes}:
+            raise ValueError(f"[predictions] names the unknown corpus {min(unknown)!r}")
         located = {name: replace(p, file=path.parent / p.file.expanduser()) for name, p in outside}
         return replace(profile, predictions=located)
     except (ValueError, TypeError) as error:
@@ -138,10 +140,18 @@ def _read(path: Path) -> dict[str, Any]:
         return table
     if table["extends"] not in BUILT_IN:
         raise ValueError(f"`extends` must be one of {', '.join(BUILT_IN)}")
-    base = _read(BUILT_IN[table["extends"]])
-    tables = (key for key in table if isinstance(base.get(key), dict))
-    merged = {key: base[key] | table[key] for key in tables}
-    return base | table | merged | {"recipe": _changed(base["recipe"], table.get("recipe", {}))}
+    base, recipe = _read(BUILT_IN[table["extends"]]), table.get("recipe", {})
+    base["recipe"] = _changed(base["recipe"], recipe)
+    for corpus, entry in base["corpora"].items():
+        if "epochs" in recipe | table.get("corpora", {}).get(corpus, {}):
+            entry.pop("documents", None)  # or that budget would overrule the user's epochs
+    return dict(_merged(base, table))
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
 
 
 def _fields(table: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
