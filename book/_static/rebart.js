@@ -15,6 +15,8 @@ addEventListener("DOMContentLoaded", () => {
       dialog.className = "rebart-zoom";
       dialog.append(Object.assign(new Image(), { src: image.src, alt: image.alt }));
       dialog.addEventListener("click", () => dialog.close());
+      // The theme takes Escape for itself, so the dialog would not close on its own.
+      dialog.addEventListener("keydown", (event) => event.key === "Escape" && dialog.close());
       dialog.addEventListener("close", () => dialog.remove());
       document.body.append(dialog);
       dialog.showModal();
