@@ -9,6 +9,7 @@ from hypothesis import settings
 # Set before the libraries read them. Only the tests on real data may use the network.
 _CACHE = tempfile.TemporaryDirectory()
 os.environ |= {"OMP_NUM_THREADS": "1", "HF_DATASETS_CACHE": _CACHE.name}
+os.environ["NUMBA_NUM_THREADS"] = "1"  # UMAP would otherwise raise torch's threads too
 os.environ["NUMBA_OPT"] = "0"  # optimizing UMAP's code takes far longer than running it here
 if "REBART_SHARED" not in os.environ:
     os.environ["HF_HUB_OFFLINE"] = "1"

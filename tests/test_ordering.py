@@ -302,7 +302,7 @@ def stopped(cli, monkeypatch):
         with monkeypatch.context() as stopping:
             stopping.setattr(training, "CHECKPOINT_SECONDS", 0)
             stopping.setattr(training, "save_checkpoint", save_and_stop)
-            assert "--batch-size" in cli("train", *arguments).err
+            assert "Memory ran out during" in cli("train", *arguments).err
 
     return call
 

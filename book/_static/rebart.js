@@ -6,6 +6,7 @@ addEventListener("DOMContentLoaded", () => {
     box.before(hint);
     new ResizeObserver(() => {
       hint.hidden = !box.classList.toggle("scrolls", box.scrollWidth > box.clientWidth + 1);
+      if (!hint.hidden) box.querySelector("tr:target")?.scrollIntoView(); // the box is now shorter
     }).observe(box);
   }
 

@@ -26,7 +26,7 @@ def lacking_data(run: Run, data_dir: Path | None) -> list[str]:
         return []
     commands = [prepare_command(c) for c in sorted(run.corpora) if not _is_prepared(c, data_dir)]
     if isinstance(run, BaselineFit) and not vectors_path(run, data_dir).is_file():
-        commands.append(prepare_command("glove"))
+        commands.append("rebart prepare glove")
     return [f"`{command}`" for command in dict.fromkeys(commands)]
 
 

@@ -129,14 +129,15 @@ def test_an_uncounted_corpus_is_taken_to_be_as_large_as_the_papers(tmp_path):
     assert 1 < cost.tokens / (885_000 * 5.4 * 23.6 * 3) < 1.5
 
 
-def test_a_users_split_is_kept_or_refused_and_never_redrawn(cli, refused, tmp_path):
+def test_a_users_split_is_kept_or_refused_and_never_redrawn(cli, tmp_path):
     for name, numbers in {"train/a.txt": range(40), "recipes-test.txt": range(40, 50)}.items():
         (tmp_path / "own" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "own" / name).write_text("\n\n".join("\n".join(story(n)) for n in numbers))
     assert cli("prepare", "recipes", "own").status == 0
     assert list(load_corpus("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
     (tmp_path / "own" / "README.md").write_text("About these files. They are mine.")
-    assert "README.md names no split" in refused("prepare", "other", "own")
+    assert "README.md names no split" in cli("prepare", "other", "own").err
+    assert not (tmp_path / "data" / "other").exists()
 
 
 def test_the_records_of_a_corpus_that_was_prepared_anew_are_not_shown(cli, refused, tmp_path):

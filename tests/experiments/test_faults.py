@@ -102,9 +102,9 @@ def full_gpu(*_):
         (checkpoints, "save_file", 3, full_disk_in_safetensors, "No space left"),
         (Path, "write_bytes", 4, full_disk, "No space left"),
         (Path, "write_bytes", 8, full_disk, "No space left"),
-        (ReBart, "forward", 5, lambda *_: torch.empty(2**60, dtype=torch.uint8), "Memory ran out"),
-        (ReBart, "forward", 5, full_gpu, "Memory ran out"),
-        (ReBart, "forward", 5, lambda m, *_: m.markers.sum() * torch.nan, "not finite at step 3"),
+        (ReBart, "forward", 3, lambda *_: torch.empty(2**60, dtype=torch.uint8), "Memory ran out"),
+        (ReBart, "forward", 3, full_gpu, "Memory ran out"),
+        (ReBart, "forward", 3, lambda m, *_: m.markers.sum() * torch.nan, "not finite at step 3"),
     ],
     ids=["checkpoint", "predictions", "record", "memory", "GPU memory", "loss"],
 )
