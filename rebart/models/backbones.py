@@ -48,9 +48,9 @@ def load_backbone(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
     if recipe.backbone in TINY:
         tokenizer = _tiny_tokenizer()
         config = AutoConfig.for_model(**TINY[recipe.backbone], vocab_size=len(tokenizer))
-        return AutoModelForSeq2SeqLM.from_config(
-            _with_dropout(config, recipe), dtype=dtype
-        ), tokenizer
+        # Drawn in fp32, since some versions of torch draw other numbers in bf16.
+        network = AutoModelForSeq2SeqLM.from_config(_with_dropout(config, recipe))
+        return network.to(dtype), tokenizer
     name = recipe.backbone
     origin: dict[str, Any] = {"revision": recipe.revision, "trust_remote_code": False}
     verbosity = transformers.logging.get_verbosity()
