@@ -70,7 +70,8 @@ def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Tr
     if tests and (size := variant.no_repeat_ngram_size):
         documents = variant.no_repeat_sample or variant.test_sample
         tests.append(Evaluation(corpus, "test", documents, no_repeat_ngram_size=size))
-    sample = profile.curve_samples.get(corpus) if splits and recipe.output == "numbers" else None
+    usual = profile.curve_samples.get(corpus) if splits and recipe.output == "numbers" else None
+    sample = variant.curve_sample or usual
     curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
     validation_sample = variant.validation_sample or profile.validation_sample
     evaluations = (*curve, Evaluation(corpus, "validation", validation_sample), *tests)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rebart.data.corpora import documents
 from rebart.data.documents import Puzzle, permutation, shuffle
+from rebart.errors import UserError
 from rebart.models.settings import Recipe
 
 T = TypeVar("T")
@@ -38,6 +39,15 @@ def plan_steps(split: Dataset, recipe: Recipe) -> list[Draws]:
         similar = _cut(pool[np.argsort(lengths[pool % size], kind="stable")], step_size)
         steps += [similar[i] for i in rng.permutation(len(similar))]
     return steps
+
+
+def schedule_steps(corpus_size: int, recipe: Recipe) -> int:
+    """The steps that the learning-rate schedule spans: training's own, or `schedule_epochs`."""
+    seen = recipe.documents_seen(corpus_size)
+    scheduled = recipe.schedule_epochs * corpus_size if recipe.schedule_epochs else seen
+    if scheduled < seen:
+        raise UserError("The schedule ends before training does: raise `schedule_epochs`.")
+    return -(-scheduled // (recipe.batch_size * recipe.accumulation))
 
 
 def puzzles_for(draws: Draws, split: Dataset, recipe: Recipe) -> list[Puzzle]:

@@ -51,6 +51,7 @@ class Recipe:
     learning_rate: PositiveFloat = 5e-6
     marker_learning_rate: PositiveFloat | None = None  # None uses `learning_rate`
     warmup: Fraction = 0.0
+    schedule_epochs: PositiveInt | None = None  # the schedule's length, if training stops earlier
     max_gradient_norm: PositiveFloat = 1.0
     seed: NonNegativeInt = 0
 

@@ -19,7 +19,7 @@ from rebart.files import digest
 from rebart.models.checkpoints import History, load_checkpoint, save_checkpoint
 from rebart.models.formats import Example
 from rebart.models.network import ReBart
-from rebart.models.sampler import plan_steps, puzzles_for
+from rebart.models.sampler import plan_steps, puzzles_for, schedule_steps
 from rebart.progress import progress_bar, say
 
 CHECKPOINT_SECONDS = 120.0
@@ -37,7 +37,7 @@ def train(
     A callback `(percent, function)` is called once that percentage of the steps is done.
     """
     recipe, distributed = model.recipe, model.hardware.distributed
-    steps = plan_steps(split, recipe)
+    steps, scheduled = plan_steps(split, recipe), schedule_steps(len(split), recipe)
     optimizer = make_optimizer(model)
     history = History()
     if checkpoint.exists():
@@ -52,7 +52,7 @@ def train(
             # Seeded at each step, so that a resumed run gets the same dropout.
             torch.manual_seed(int(digest([recipe.seed, step, distributed.rank]), 16))
             for group in optimizer.param_groups:
-                group["lr"] = group["peak_lr"] * lr_multiplier(step, len(steps), recipe.warmup)
+                group["lr"] = group["peak_lr"] * lr_multiplier(step, scheduled, recipe.warmup)
             examples = [model.format.example(p) for p in puzzles_for(steps[step], split, recipe)]
             loss = backward(model, examples)
             norm = clip_grad_norm_(model.trainable().values(), recipe.max_gradient_norm)

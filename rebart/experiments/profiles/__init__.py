@@ -30,7 +30,13 @@ from rebart.experiments.runs import (
 from rebart.models.settings import Recipe
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-TESTING_KEYS = ("test_sample", "validation_sample", "no_repeat_ngram_size", "no_repeat_sample")
+TESTING_KEYS = (
+    "test_sample",
+    "validation_sample",
+    "curve_sample",
+    "no_repeat_ngram_size",
+    "no_repeat_sample",
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Variant:
     test_sample: NonNegativeInt | None  # 0 makes it a trial, which is scored on validation alone
     recipe: Recipe
     validation_sample: PositiveInt | None = None  # None is the profile's
+    curve_sample: PositiveInt | None = None  # likewise
     no_repeat_ngram_size: PositiveInt | None = None  # adds a test that is decoded under this ban
     no_repeat_sample: PositiveInt | None = None  # that test's documents; None is `test_sample`
 
@@ -190,7 +197,13 @@ def _variant(name: str, entry: dict[str, Any], recipes: dict[str, Any]) -> dict[
     testing = {key: entry.pop(key, None) for key in TESTING_KEYS}
     if corpus not in recipes:
         raise ValueError(f"the variant {name!r} needs a `corpus` that is in [corpora]")
-    return testing | {"corpus": corpus, "recipe": _changed(recipes[corpus], entry)}
+    recipe = recipes[corpus]
+    if source := entry.pop("recipe_from", None):
+        if source not in BUILT_IN:
+            raise ValueError(f"`recipe_from` must be one of {', '.join(BUILT_IN)}")
+        other = _read(BUILT_IN[source])
+        recipe = other["recipe"] | other["corpora"].get(corpus, {})
+    return testing | {"corpus": corpus, "recipe": _changed(recipe, entry)}
 
 
 def _mixture(
