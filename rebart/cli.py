@@ -11,6 +11,7 @@ import typer
 
 from rebart.errors import NO_ROOM, UserError, explain_os_error
 from rebart.models.settings import Precision, Quality
+from rebart.ordering import MOST_CANDIDATES
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -18,6 +19,9 @@ ProfileOption = Annotated[str, typer.Option(help="cpu, paper, smoke, or the path
 ResultsOption = Annotated[Path | None, typer.Option(help="The folder of records.")]
 DataOption = Annotated[Path | None, typer.Option(help="The folder of corpora [env: REBART_DATA].")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+ModelOption = Annotated[Path | None, typer.Option(help="Yours, not the released one.")]
+OutputOption = Annotated[Literal["text", "jsonl"], typer.Option("--format", help="Of the output.")]
+QualityOption = Annotated[Quality, typer.Option(help="best takes several times as long.")]
 UnitOption = Annotated[Literal["sentence", "paragraph"], typer.Option(help="What is ordered.")]
 ColumnOption = Annotated[str | None, typer.Option(help="The column or key that holds the text.")]
 KindOption = Annotated[
@@ -172,12 +176,21 @@ def shuffle(
 @app.command()
 def order(
     file: Annotated[Path, typer.Argument(help="Text, JSON, CSV or TSV; a folder of them; or -.")],
-    model: Annotated[Path | None, typer.Option(help="Yours, not the released one.")] = None,
-    output: Annotated[
-        Literal["text", "jsonl"], typer.Option("--format", help="Of the output.")
-    ] = "text",
+    model: ModelOption = None,
+    output: OutputOption = "text",
     unit: UnitOption = "sentence",
-    quality: Annotated[Quality, typer.Option(help="best takes several times as long.")] = "fast",
+    quality: QualityOption = "fast",
+    hold: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="INDEX[=POSITION]",
+            help="Keep a unit where it is, or put it at POSITION. 0 is the first, -1 the last; "
+            "may be repeated.",
+        ),
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, max=MOST_CANDIDATES, help="Give so many likeliest orders.")
+    ] = None,
     column: ColumnOption = None,
     input_format: KindOption = "auto",
     layout: LayoutOption = "auto",
@@ -185,11 +198,36 @@ def order(
     device: DeviceOption = "auto",
 ) -> None:
     """Put the sentences of each document in order."""
-    from rebart.commands.order import order_file
+    from rebart.commands.order import FileJob, parse_holds
     from rebart.data.user_files import ReadOptions
 
     read_options = ReadOptions(unit, column, input_format, layout, encoding)
-    order_file(file, read_options, model, quality, output, device)
+    job = FileJob(file, read_options, model, device, quality, output)
+    if top:
+        job.top_orders(top, parse_holds(hold))
+    else:
+        job.order(parse_holds(hold))
+
+
+@app.command()
+def probability(
+    file: Annotated[Path, typer.Argument(help="Documents as for `order`.")],
+    model: ModelOption = None,
+    output: OutputOption = "text",
+    unit: UnitOption = "sentence",
+    quality: QualityOption = "fast",
+    column: ColumnOption = None,
+    input_format: KindOption = "auto",
+    layout: LayoutOption = "auto",
+    encoding: EncodingOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Say how probable each document's order is."""
+    from rebart.commands.order import FileJob
+    from rebart.data.user_files import ReadOptions
+
+    read_options = ReadOptions(unit, column, input_format, layout, encoding)
+    FileJob(file, read_options, model, device, quality, output).probabilities()
 
 
 @app.command()
@@ -223,17 +261,34 @@ def train(
 
 @app.command()
 def export(
-    name: Annotated[str, typer.Argument(help="A finished run among the profile's mixtures.")],
     out: Annotated[Path, typer.Option(help="A new folder for the model.")],
+    name: Annotated[
+        str | None, typer.Argument(help="A finished run among the profile's mixtures.")
+    ] = None,
+    output: Annotated[
+        Literal["rebart", "transformers"], typer.Option("--format", help="What is to load it.")
+    ] = "rebart",
+    model: ModelOption = None,
     profile: ProfileOption = "cpu",
     results: ResultsOption = None,
 ) -> None:
-    """Turn a mixture's run into a calibrated model."""
-    from rebart.commands.export import export_model
+    """Write a model for rebart or transformers."""
+    from rebart.commands import export
     from rebart.experiments.profiles import load_profile
     from rebart.experiments.store import Store
+    from rebart.resources import RELEASED_MODEL
 
-    export_model(Store(load_profile(profile), results), name, out)
+    if name and model:
+        raise UserError("Give a mixture's name or --model, not both.")
+    if name:
+        write = (
+            export.export_model if output == "rebart" else export.export_mixture_for_transformers
+        )
+        write(Store(load_profile(profile), results), name, out)
+    elif output == "transformers":
+        export.export_for_transformers(model or RELEASED_MODEL, out)
+    else:
+        raise UserError("Give a mixture's name, or --format transformers for a model that exists.")
 
 
 @app.command()

@@ -1,12 +1,13 @@
 """Ordering anyone's text. torch is only imported once a model is needed."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
+from numbers import Integral
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from rebart.data.documents import arrange
 from rebart.errors import UserError
@@ -15,7 +16,12 @@ from rebart.models.cards import CARD, WEIGHTS, read_card
 from rebart.models.settings import UNITS_PER_PASS, Quality
 from rebart.resources import RELEASED_MODEL
 
+if TYPE_CHECKING:
+    from rebart.models.search import Search, SearchResult
+
+Hold = Mapping[int, int]
 MOST_UNITS = 300
+MOST_CANDIDATES = 20
 DOCUMENTS_AT_ONCE = 128
 
 
@@ -27,6 +33,23 @@ class Ordering:
     sentences: list[str]  #: The result. None is lost, doubled or altered.
     confidence: float  #: An estimate of the chance that the whole order is right.
     note: str | None = None  #: Says so if the model did not see the document whole.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of a document's likeliest orders."""
+
+    order: list[int]  #: For each sentence of the result, its index in the input.
+    sentences: list[str]  #: The result.
+    probability: float  #: The model's own, not calibrated. All allowed orders add up to 1.
+
+
+class PartlySeen(UserWarning):
+    """The model did not see a document whole."""
+
+    def __init__(self, note: str) -> None:
+        super().__init__(f"The document {note}.")
+        self.note = note
 
 
 class Orderer:
@@ -43,27 +66,69 @@ class Orderer:
         """`datasets.map` hashes the pickle of whatever its function uses, so that must be small."""
         return _unpickle, self._origin
 
-    def order(self, sentences: Sequence[str], quality: Quality = "fast") -> Ordering:
-        """Order one document. If the model did not see it whole, there is a warning."""
-        [ordering] = self.order_many([sentences], quality)
+    def order(
+        self, sentences: Sequence[str], quality: Quality = "fast", hold: Hold | None = None
+    ) -> Ordering:
+        """Order one document. If the model did not see it whole, there is a warning.
+
+        `hold` maps a sentence's index in the input to its position in the result: `{2: 0}` opens
+        with the third sentence, and `{-1: -1}` keeps the last one last.
+        """
+        [ordering] = self.order_many([sentences], quality, hold)
         if ordering.note:
-            warnings.warn(f"The document {ordering.note}.", stacklevel=2)
+            warnings.warn(PartlySeen(ordering.note), stacklevel=2)
         return ordering
 
     def order_many(
-        self, documents: Iterable[Sequence[str]], quality: Quality = "fast"
+        self,
+        documents: Iterable[Sequence[str]],
+        quality: Quality = "fast",
+        hold: Hold | None = None,
     ) -> Iterator[Ordering]:
         """Order documents in batches. It is lazy, so there can be any number of them."""
+        search = self._search(quality)
+        numbered = enumerate(documents)
+        checked = (checked_document(units, f"Document {i}", hold) for i, units in numbered)
+        if hold:
+            yield from (_ordering(units, search.holding(units, held)) for units, held in checked)
+        else:
+            while batch := [units for units, _ in islice(checked, DOCUMENTS_AT_ONCE)]:
+                yield from map(_ordering, batch, search(batch))
+
+    def top_orders(
+        self,
+        sentences: Sequence[str],
+        k: int = 5,
+        quality: Quality = "fast",
+        hold: Hold | None = None,
+    ) -> list[Candidate]:
+        """The `k` (1 to 20) likeliest orders that a beam search finds, the likeliest first."""
+        if not (isinstance(k, Integral) and 1 <= k <= MOST_CANDIDATES):
+            raise UserError(f"k must be a whole number from 1 to {MOST_CANDIDATES}, not {k!r}.")
+        units, held = checked_document(sentences, "The document", hold, one_pass=True)
+        found = self._search(quality).likeliest(units, 2 * k + 2, held)[:k]
+        self._warn_if_truncated(units)
+        return [Candidate(h.order, arrange(units, h.order), h.probability) for h in found]
+
+    def log_probability(self, sentences: Sequence[str], quality: Quality = "fast") -> float:
+        """The natural logarithm of the probability of this order, among all of these sentences'.
+
+        Of two drafts with the same sentences, the model prefers the one with the higher value.
+        """
+        units, _ = checked_document(sentences, "The document", one_pass=True)
+        self._warn_if_truncated(units)
+        return self._search(quality).log_probability(units)
+
+    def _warn_if_truncated(self, units: Sequence[str]) -> None:
+        if note := _note(len(units), self.model.format.source(units).truncated):
+            warnings.warn(PartlySeen(note), stacklevel=3)
+
+    def _search(self, quality: Quality) -> "Search":
         from rebart.models.search import Search
 
         if quality not in get_args(Quality):
             raise UserError(f"Unknown quality {quality!r}: use fast or best.")
-        search = Search(self.model, quality, self.calibrations.get(quality))
-        checked = (checked_units(units, f"Document {i}") for i, units in enumerate(documents))
-        while batch := list(islice(checked, DOCUMENTS_AT_ONCE)):
-            for units, result in zip(batch, search(batch), strict=True):
-                note = _note(len(units), result.truncated)
-                yield Ordering(result.order, arrange(units, result.order), result.confidence, note)
+        return Search(self.model, quality, self.calibrations.get(quality))
 
 
 def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
@@ -75,30 +140,56 @@ def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
 
 
 def order(
-    sentences: Sequence[str], quality: Quality = "fast", model: str | Path | None = None
+    sentences: Sequence[str],
+    quality: Quality = "fast",
+    model: str | Path | None = None,
+    hold: Hold | None = None,
 ) -> Ordering:
     """Order one document with the released model, or that in `model`. It then stays loaded."""
-    units = checked_units(sentences, "The document")
+    units, _ = checked_document(sentences, "The document", hold)
     if len(units) == 1:
         return Ordering([0], units, 1.0)
-    return _load_once(model and Path(model).expanduser().absolute()).order(units, quality)
+    return _load_once(model and Path(model).expanduser().absolute()).order(units, quality, hold)
 
 
-def checked_units(units: Iterable[str], place: str) -> list[str]:
-    """`units` as a list, if it is a document that can be ordered. `place` names it in an error."""
+def checked_document(
+    units: Iterable[str], place: str, hold: Hold | None = None, one_pass: bool = False
+) -> tuple[list[str], dict[int, int]]:
+    """`units` as a list, and `hold` counted from the start. `place` names them in an error."""
     listed = list(units) if isinstance(units, Iterable) and not isinstance(units, str) else None
     if not (listed and all(isinstance(unit, str) for unit in listed)):
         raise UserError(f"{place} must be a list of one or more sentences, each a string.")
-    if len(listed) > MOST_UNITS:
+    limit, purpose = (UNITS_PER_PASS, " for probabilities") if one_pass else (MOST_UNITS, "")
+    if len(listed) > limit:
         raise UserError(
-            f"{place} has {len(listed):,} units, and the limit is {MOST_UNITS}: split it, or "
+            f"{place} has {len(listed):,} units, and the limit{purpose} is {limit}: split it, or "
             "order its paragraphs with --unit paragraph."
         )
     try:
         "".join(listed).encode()
     except UnicodeError:
         raise UserError(f"{place} holds a lone surrogate, which is no text: remove it.") from None
-    return listed
+    return listed, {} if hold is None else _checked_hold(hold, len(listed), place)
+
+
+def _checked_hold(hold: Hold, size: int, place: str) -> dict[int, int]:
+    numbers = [*hold, *hold.values()] if isinstance(hold, Mapping) else [hold]
+    if not (isinstance(hold, Mapping) and all(isinstance(n, Integral) for n in numbers)):
+        raise UserError("hold must map sentences' indices to their positions, like {0: 0}.")
+    if outside := [number for number in numbers if not -size <= number < size]:
+        raise UserError(
+            f"{place} has {size} units, so it has no place {outside[0]} to hold: count from 0."
+        )
+    pairs = {(int(unit) % size, int(position) % size) for unit, position in hold.items()}
+    held = dict(pairs)
+    if not len(pairs) == len(held) == len(set(held.values())):
+        raise UserError(f"{place} would hold a unit at two places, or two at one: drop a hold.")
+    return held
+
+
+def _ordering(units: list[str], result: "SearchResult") -> Ordering:
+    note = _note(len(units), result.truncated)
+    return Ordering(result.order, arrange(units, result.order), result.confidence, note)
 
 
 def _note(units: int, truncated: bool) -> str | None:

@@ -1,4 +1,5 @@
 import json
+import math
 import pickle
 import shutil
 import subprocess
@@ -24,10 +25,11 @@ from rebart.data.toy import toy_split
 from rebart.data.user_files import ReadOptions
 from rebart.metrics import kendall_tau
 from rebart.models import training
+from rebart.models.beam import beam_search
 from rebart.models.cards import read_card, write_card
 from rebart.models.inference import predict_orders
 from rebart.models.loading import load_folder
-from rebart.models.search import beam_search, order_long_document
+from rebart.models.search import canonical_order, order_long_document
 
 STORIES = [list(story.sentences) for story in toy_split("own", "train")]
 OWN_PUZZLES = [shuffle(story) for story in toy_split("own", "test")]
@@ -109,13 +111,141 @@ def test_a_wide_beam_finds_the_likeliest_order_and_a_narrow_one_the_greedy(model
         each = {
             order: probability(exact, sentences, order, views) for order in permutations(range(4))
         }
-        wide, narrow = (
-            beam_search(exact, sentences, 2, beam=24),
-            beam_search(exact, sentences, 1, beam=1),
-        )
-        assert tuple(wide.order) == max(each, key=each.get)
-        assert wide.probability == pytest.approx(max(each.values()), rel=1e-3)
+        wide, [narrow] = beam_search(exact, sentences, 2, 24), beam_search(exact, sentences, 1, 1)
+        assert tuple(wide[0].order) == max(each, key=each.get)
+        assert {tuple(h.order): h.probability for h in wide} == pytest.approx(each, rel=1e-3)
         assert narrow.order == predict_orders(exact, [exact.format.source(sentences)])[0].order
+
+
+@pytest.fixture(scope="module")
+def exact(model):
+    """An orderer in fp32, whose probabilities can be compared closely."""
+    orderer = rebart.load(model, "cpu")
+    orderer.model = load_folder(model, "cpu", "fp32")
+    return orderer
+
+
+FOUR = STORIES[0][:2] + STORIES[1][:2]
+
+
+@pytest.fixture(scope="module")
+def every_order(exact):
+    views = [canonical_order(FOUR)]
+    return {order: probability(exact.model, FOUR, order, views) for order in permutations(range(4))}
+
+
+def test_each_draft_gets_the_probability_of_its_order(exact, every_order):
+    given = {order: math.exp(exact.log_probability(arrange(FOUR, order))) for order in every_order}
+    assert given == pytest.approx(every_order, rel=1e-3)
+    assert sum(given.values()) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_true_text_is_mostly_likelier_than_its_reverse(orderer):
+    texts = [arrange(puzzle.sentences, puzzle.gold) for puzzle in OWN_PUZZLES[:20]]
+    assert sum(orderer.log_probability(t) > orderer.log_probability(t[::-1]) for t in texts) > 15
+
+
+@pytest.mark.parametrize("hold", [{}, {2: 0}, {0: -1}, {1: 1, -1: 2}, {3: 0, 2: 1, 1: 2, 0: 3}])
+def test_the_top_orders_are_the_likeliest_that_keep_the_held_sentences(exact, every_order, hold):
+    allowed = {
+        o: p for o, p in every_order.items() if all(o[at] == i % 4 for i, at in hold.items())
+    }
+    expected = sorted(allowed, key=allowed.get, reverse=True)[:12]
+    found = exact.top_orders(FOUR, k=12, hold=hold)
+    assert [tuple(each.order) for each in found] == expected
+    assert [each.sentences for each in found] == [arrange(FOUR, order) for order in expected]
+    assert [each.probability for each in found] == pytest.approx(
+        [allowed[order] / sum(allowed.values()) for order in expected], rel=1e-3
+    )
+
+
+def test_a_repeated_sentence_gives_each_text_once_and_loses_no_probability(exact):
+    sentences = [FOUR[0], FOUR[1], FOUR[0], FOUR[2]]
+    found = exact.top_orders(sentences, k=20)
+    assert sorted(tuple(each.sentences) for each in found) == sorted(set(permutations(sentences)))
+    assert sum(each.probability for each in found) == pytest.approx(1, abs=1e-4)
+    assert [math.exp(exact.log_probability(each.sentences)) for each in found] == pytest.approx(
+        [each.probability for each in found], rel=1e-3
+    )
+
+
+@settings(max_examples=20)
+@given(st.lists(TEXTS, min_size=1, max_size=7), st.randoms(), st.sampled_from(["fast", "best"]))
+def test_held_sentences_stand_where_they_are_held(orderer, sentences, random, quality):
+    places, count = range(len(sentences)), random.randint(1, len(sentences))
+    hold = dict(zip(random.sample(places, count), random.sample(places, count), strict=True))
+    found = orderer.order(sentences, quality, hold)
+    assert sorted(found.order) == list(places)
+    assert all(found.order[position] == index for index, position in hold.items())
+    assert 0 < found.confidence <= 1
+
+
+def test_a_long_document_holds_sentences_too_but_has_no_probabilities(orderer):
+    units = [sentence for story in STORIES[:12] for sentence in story]
+    with pytest.warns(UserWarning, match="subsets"):
+        found = orderer.order(units, hold={5: -1, 7: 0, 9: 3})
+    assert sorted(found.order) == list(range(len(units)))
+    assert (found.order[0], found.order[3], found.order[-1]) == (7, 9, 5)
+    for method in (orderer.top_orders, orderer.log_probability):
+        with pytest.raises(rebart.UserError, match="limit for probabilities is 40"):
+            method(units)
+
+
+@pytest.mark.parametrize(
+    ("hold", "cause"),
+    [
+        ({3: 0}, "no place 3"),
+        ({0: -4}, "no place -4"),
+        ({0: 0, 1: 0}, "two at one"),
+        ({2: 0, -1: 1}, "two places"),
+        ([0], "must map"),
+        (0, "must map"),
+        ({"a": 0}, "must map"),
+    ],
+)
+def test_a_hold_that_cannot_be_kept_is_refused_before_any_model_is_loaded(hold, cause):
+    with pytest.raises(rebart.UserError, match=cause):
+        rebart.order(["a", "b", "c"], model="nowhere", hold=hold)
+
+
+def test_the_commands_hold_rank_and_weigh_as_the_functions_do(cli, model, orderer, tmp_path):
+    drafts = [FOUR, FOUR[::-1]]
+    (tmp_path / "a.txt").write_text("\n\n".join(map("\n".join, drafts)))
+
+    def rows(command, *flags):
+        done = cli(command, tmp_path / "a.txt", "--model", model, "--format", "jsonl", *flags)
+        return [json.loads(line) for line in done.out.splitlines()]
+
+    held = rows("order", "--hold", "2=0", "--hold", "-1")
+    assert [(row["order"][0], row["order"][-1]) for row in held] == [(2, 3)] * 2
+    top = rows("order", "--top", 2, "--hold", 0)
+    expected = [each for draft in drafts for each in orderer.top_orders(draft, 2, hold={0: 0})]
+    assert [row["rank"] for row in top] == [1, 2, 1, 2]
+    assert [row["sentences"] for row in top] == [each.sentences for each in expected]
+    assert [row["probability"] for row in top] == pytest.approx(
+        [each.probability for each in expected], rel=1e-3
+    )
+    assert [row["log_probability"] for row in rows("probability")] == pytest.approx(
+        [orderer.log_probability(draft) for draft in drafts], abs=1e-3
+    )
+    blocks = cli("order", tmp_path / "a.txt", "--model", model, "--top", 2, "--hold", 0).out
+    assert [b.splitlines()[1:] for b in blocks.split("\n\n")] == [e.sentences for e in expected]
+
+
+def test_the_probability_of_a_shortened_document_has_a_note(cli, model, tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps(["kite " * 900, "sled " * 900]))
+    done = cli("probability", tmp_path / "a.jsonl", "--model", model, "--format", "jsonl")
+    assert "a part" in done.err
+    assert "a part" in json.loads(done.out)["note"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(["first"], "INDEX"), (["0=1", "--hold", "0=2"], "two places"), (["4"], "line 2 has 2 units")],
+)
+def test_a_bad_hold_prints_nothing(refused, tmp_path, flags, cause):
+    (tmp_path / "a.jsonl").write_text(json.dumps([*"abcde"]) + '\n["a", "b"]')
+    assert cause in refused("order", tmp_path / "a.jsonl", "--model", "nowhere", "--hold", *flags)
 
 
 @pytest.mark.parametrize("size", [41, 100, 300])

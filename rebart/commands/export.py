@@ -1,5 +1,6 @@
-"""`rebart export`: a mixture's last weights become a model that `rebart order` can use."""
+"""`rebart export`: a mixture's weights as a model folder, and any model as a stock checkpoint."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from rebart.experiments.execution import Machine, require
 from rebart.experiments.records import MixtureRecord
 from rebart.experiments.store import Store
 from rebart.files import write_atomically
-from rebart.models.cards import WEIGHTS, Card, check_vacant, write_card
+from rebart.models.cards import WEIGHTS, Card, check_vacant, read_card, write_card
 
 
 def export_model(store: Store, name: str, out: Path) -> None:
+    """Write a mixture's last weights as a folder that `rebart order` can use."""
     if name not in store.profile.mixtures:
         raise UserError(f"{name!r} is not among the [mixtures] of profile {store.profile.name}.")
     check_vacant(out)
@@ -23,3 +25,22 @@ def export_model(store: Store, name: str, out: Path) -> None:
     card = Card(recipe=recipe, calibrations=fit_calibrations(record, store))
     write_atomically(out / WEIGHTS, store.weights(name, last).read_bytes())
     write_card(out, card)
+
+
+def export_for_transformers(model: Path, out: Path) -> None:
+    """Write the model in the folder `model` as a checkpoint for `AutoModelForSeq2SeqLM`."""
+    from rebart.models.checkpoints import load_weights
+    from rebart.models.hardware import choose_hardware
+    from rebart.models.network import ReBart
+    from rebart.models.stock import save_stock_checkpoint
+
+    check_vacant(out)
+    network = ReBart(read_card(model).recipe, choose_hardware("cpu", "fp32"))
+    load_weights(model / WEIGHTS, network, remedy="restore it, or train it again")
+    save_stock_checkpoint(network, out)
+
+
+def export_mixture_for_transformers(store: Store, name: str, out: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        export_model(store, name, Path(folder))
+        export_for_transformers(Path(folder), out)

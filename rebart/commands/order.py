@@ -1,62 +1,150 @@
-"""`rebart order`: from a user's file to standard output."""
+"""`rebart order` and `rebart probability`: from a user's file to standard output."""
 
 import json
+import math
+import re
 import tempfile
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal, TypeVar
 
 from rebart.commands.output import refuse_to_overwrite, write_line
 from rebart.data.documents import arrange
 from rebart.data.user_files import Entry, ReadOptions, read_documents
+from rebart.errors import UserError
 from rebart.models.settings import Quality
-from rebart.ordering import Ordering, checked_units, load
+from rebart.ordering import Candidate, Hold, Ordering, PartlySeen, checked_document, load
 from rebart.progress import progress_bar, say
 
+T = TypeVar("T")
 Output = Literal["text", "jsonl"]
 NOTES_SHOWN = 5
 
 
-def order_file(
-    path: Path,
-    read_options: ReadOptions,
-    model: Path | None,
-    quality: Quality,
-    output: Output,
-    device: str,
-) -> None:
-    """Order and print each document in `path`, after validating the whole input."""
-    refuse_to_overwrite(path)
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
-        count, longest = 0, 0
-        for entry in read_documents(path, read_options):
-            count, longest = count + 1, max(longest, len(checked_units(entry.units, entry.place)))
-            print(json.dumps(vars(entry)), file=spool)
-        entries, again = tee(_read_back(spool))
-        orderings: Iterator[Ordering] = (Ordering([0], entry.units, 1.0) for entry in again)
-        if longest > 1:
-            orderings = load(model, device).order_many((entry.units for entry in again), quality)
-        gap, notes = "\n\n" if read_options.unit == "paragraph" else "\n", 0
-        with progress_bar("ordering", count, "doc", hidden=count == 1) as bar:
-            for number, (entry, ordering) in enumerate(zip(entries, orderings, strict=True)):
-                notes += bool(ordering.note)
-                if ordering.note and notes <= NOTES_SHOWN:
-                    say(f"{entry.place}: the document {ordering.note}.")
-                if output == "jsonl":
-                    write_line(_as_json(entry, ordering))
-                else:
-                    write_line((gap if number else "") + gap.join(ordering.sentences))
-                bar.update()
-        if notes > NOTES_SHOWN:
-            say(f"{notes - NOTES_SHOWN:,} more documents were not seen whole.")
+@dataclass(frozen=True)
+class FileJob:
+    """A file, the model that is to read it, and the form of the output."""
+
+    path: Path
+    read_options: ReadOptions
+    model: Path | None
+    device: str
+    quality: Quality
+    output: Output
+
+    def order(self, hold: Hold) -> None:
+        """Print each document in its order."""
+        with self._documents(hold, one_pass=False) as (entries, count, longest):
+            entries, again = tee(entries)
+            documents = (entry.units for entry in again)
+            orderings: Iterator[Ordering] = (Ordering([0], units, 1.0) for units in documents)
+            if longest > 1:
+                orderings = load(self.model, self.device).order_many(documents, self.quality, hold)
+            results = ((e, each, each.note) for e, each in zip(entries, orderings, strict=True))
+            for number, entry, ordering, note in _with_progress(results, count):
+                confidence = _rounded(ordering.confidence)
+                row = _row(entry, ordering, confidence=confidence, note=note)
+                self._write(number, row | {"gold": entry.gold or None}, ordering.sentences)
+
+    def top_orders(self, k: int, hold: Hold) -> None:
+        """Print each document's `k` likeliest orders, each with its probability."""
+        with self._documents(hold, one_pass=True) as (entries, count, _):
+            orderer = load(self.model, self.device)
+            results = _noted(entries, lambda u: orderer.top_orders(u, k, self.quality, hold))
+            for number, entry, candidates, note in _with_progress(results, count):
+                for rank, candidate in enumerate(candidates, start=1):
+                    probability = _rounded(candidate.probability)
+                    row = _row(entry, candidate, rank=rank, probability=probability, note=note)
+                    heading = f"[document {number + 1}, order {rank}: probability {probability:g}]"
+                    self._write(number + rank - 1, row, [heading, *candidate.sentences])
+
+    def probabilities(self) -> None:
+        """Print the probability of each document's order as it stands."""
+        with self._documents({}, one_pass=True) as (entries, count, _):
+            orderer = load(self.model, self.device)
+            results = _noted(entries, lambda units: orderer.log_probability(units, self.quality))
+            for number, entry, logarithm, note in _with_progress(results, count):
+                probability = _rounded(math.exp(logarithm))
+                row = {"id": entry.id, "probability": probability}
+                row |= {"log_probability": round(logarithm, 4), "note": note}
+                self._write(0, row, [f"document {number + 1}: probability {probability:g}"])
+
+    @contextmanager
+    def _documents(self, hold: Hold, one_pass: bool) -> Iterator[tuple[Iterator[Entry], int, int]]:
+        """The documents, their number, and the most units in one.
+
+        All are checked before any is returned, so that bad input prints nothing. They wait in a
+        temporary file, since they may not fit in memory.
+        """
+        refuse_to_overwrite(self.path)
+        with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
+            count, longest = 0, 0
+            for entry in read_documents(self.path, self.read_options):
+                checked_document(entry.units, entry.place, hold, one_pass)
+                count, longest = count + 1, max(longest, len(entry.units))
+                print(json.dumps(vars(entry)), file=spool)
+            yield _read_back(spool), count, longest
+
+    def _write(self, after_another: int, row: dict[str, Any], lines: list[str]) -> None:
+        if self.output == "jsonl":
+            present = {key: value for key, value in row.items() if value is not None}
+            write_line(json.dumps(present, ensure_ascii=False))
+        else:
+            gap = "\n\n" if self.read_options.unit == "paragraph" else "\n"
+            write_line((gap if after_another else "") + gap.join(lines))
 
 
-def _as_json(entry: Entry, ordering: Ordering) -> str:
-    labels = entry.labels and arrange(entry.labels, ordering.order)
-    fields = {"id": entry.id, **vars(ordering), "labels": labels, "gold": entry.gold or None}
-    fields["confidence"] = float(f"{ordering.confidence:.4g}")
-    return json.dumps({k: v for k, v in fields.items() if v is not None}, ensure_ascii=False)
+def parse_holds(values: list[str] | None) -> dict[int, int]:
+    """Read `--hold 2=0`, and `--hold 0`, which is short for `0=0`."""
+    hold: dict[int, int] = {}
+    for value in values or ():
+        if not (match := re.fullmatch(r"(-?\d{1,9})(?: *= *(-?\d{1,9}))?", value.strip())):
+            raise UserError(f"--hold takes INDEX or INDEX=POSITION, like 0 or 2=0, not {value!r}.")
+        index, position = int(match[1]), int(match[2] or match[1])
+        if hold.setdefault(index, position) != position:
+            raise UserError(f"--hold gives unit {index} two places: drop one.")
+    return hold
+
+
+def _noted(
+    entries: Iterable[Entry], work: Callable[[list[str]], T]
+) -> Iterator[tuple[Entry, T, str | None]]:
+    """Each entry with its result, and with the note that `work` gave as a warning."""
+    for entry in entries:
+        with warnings.catch_warnings(record=True, action="always", category=PartlySeen) as caught:
+            result = work(entry.units)
+        notes = (each.message.note for each in caught if isinstance(each.message, PartlySeen))
+        yield entry, result, next(notes, None)
+
+
+def _with_progress(
+    results: Iterable[tuple[Entry, T, str | None]], count: int
+) -> Iterator[tuple[int, Entry, T, str | None]]:
+    """Number the results, under a progress bar, and tell the user of the first few notes."""
+    notes = 0
+    with progress_bar("ordering", count, "doc", hidden=count == 1) as bar:
+        for number, (entry, result, note) in enumerate(results):
+            notes += bool(note)
+            if note and notes <= NOTES_SHOWN:
+                say(f"{entry.place}: the document {note}.")
+            yield number, entry, result, note
+            bar.update()
+    if notes > NOTES_SHOWN:
+        say(f"{notes - NOTES_SHOWN:,} more documents were not seen whole.")
+
+
+def _row(entry: Entry, result: Ordering | Candidate, **fields: object) -> dict[str, Any]:
+    labels = entry.labels and arrange(entry.labels, result.order)
+    ordered = {"id": entry.id, "order": result.order, "sentences": result.sentences}
+    return ordered | fields | {"labels": labels}
+
+
+def _rounded(probability: float) -> float:
+    return float(f"{probability:.4g}")
 
 
 def _read_back(spool: IO[str]) -> Iterator[Entry]:

@@ -1,21 +1,21 @@
-"""The search behind `rebart order`: a canonical input order, beam search, and long documents."""
+"""The search behind `rebart order`: a canonical input order, held sentences, long documents."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, prod
-
-import torch
 
 from rebart.data.documents import arrange, permutation
 from rebart.files import digest
+from rebart.models.beam import Held, Hypothesis, beam_search
 from rebart.models.cards import Calibration
 from rebart.models.decoding import ScoredOrder
+from rebart.models.formats import Source
 from rebart.models.inference import predict_orders
 from rebart.models.network import ReBart
 from rebart.models.settings import UNITS_PER_PASS, Decoding
 
 SHUFFLES = BEAM = 4
-SEARCHES = {"beam": (1, BEAM), "agreement": (SHUFFLES, 1), "best": (SHUFFLES, BEAM)}
+VOTERS = {"fast": 1, "beam": 1, "agreement": SHUFFLES, "best": SHUFFLES}  # shuffles, by decoding
 SUBSET_SIZE, SUBSET_ROUNDS = 20, 3
 
 
@@ -42,24 +42,44 @@ class Search:
             for units in documents
         ]
 
+    def holding(self, units: Sequence[str], held: Held) -> SearchResult:
+        """The order of one document, with the `held` units at their positions."""
+        if len(units) > UNITS_PER_PASS:
+            result = self._many_passes(units)
+            order = [unit for unit in result.order if unit not in held]
+            for unit in sorted(held, key=held.__getitem__):
+                order.insert(held[unit], unit)
+            return replace(result, order=order)
+        best = self.likeliest(units, BEAM, held)[0]
+        return self._result(self.model.format.source(units), best.order, best.probability)
+
+    def likeliest(self, units: Sequence[str], beam: int, held: Held) -> list[Hypothesis]:
+        """The orders that a beam of that width finds for a document of one pass."""
+        places = canonical_order(units)
+        moved = {places.index(unit): position for unit, position in held.items()}
+        found = beam_search(self.model, arrange(units, places), VOTERS[self.decoding], beam, moved)
+        return [each._replace(order=[places[i] for i in each.order]) for each in found]
+
+    def log_probability(self, units: Sequence[str]) -> float:
+        """Of the units standing in the order given, among all their orders."""
+        [given] = self.likeliest(units, 1, {unit: unit for unit in range(len(units))})
+        return given.log_probability
+
     def _one_pass(self, documents: Sequence[Sequence[str]]) -> list[SearchResult]:
         canonical = [canonical_order(units) for units in documents]
-        inputs = list(map(arrange, documents, canonical))
-        sources = [self.model.format.source(units) for units in inputs]
+        sources = list(map(self.model.format.source, map(arrange, documents, canonical)))
         if self.decoding == "fast":
-            orders = predict_orders(self.model, sources)
+            greedy = zip(canonical, predict_orders(self.model, sources), strict=True)
+            orders = [([places[i] for i in order], p) for places, (order, p) in greedy]
         else:
-            orders = [beam_search(self.model, units, *SEARCHES[self.decoding]) for units in inputs]
-        calibrate = self.calibration or (lambda probability, _: probability)
-        return [
-            SearchResult(
-                order=[places[i] for i in order],
-                confidence=calibrate(probability, len(places)),
-                truncated=source.truncated,
-                source_tokens=len(source.input_ids),
-            )
-            for places, source, (order, probability) in zip(canonical, sources, orders, strict=True)
-        ]
+            beam = 1 if self.decoding == "agreement" else BEAM
+            best = (self.likeliest(units, beam, {})[0] for units in documents)
+            orders = [(each.order, each.probability) for each in best]
+        return [self._result(source, *order) for source, order in zip(sources, orders, strict=True)]
+
+    def _result(self, source: Source, order: list[int], probability: float) -> SearchResult:
+        confidence = self.calibration(probability, len(order)) if self.calibration else probability
+        return SearchResult(order, confidence, source.truncated, len(source.input_ids))
 
     def _many_passes(self, units: Sequence[str]) -> SearchResult:
         canonical, passes = canonical_order(units), list[SearchResult]()
@@ -82,45 +102,6 @@ def canonical_order(units: Sequence[str]) -> list[int]:
     """An order that depends on the texts alone, so that the order they came in has no effect."""
     document = digest(sorted(units))
     return sorted(range(len(units)), key=lambda place: digest([document, units[place]]))
-
-
-@torch.no_grad()
-def beam_search(model: ReBart, sentences: Sequence[str], shuffles: int, beam: int) -> ScoredOrder:
-    """Constrained beam search, in which several shuffles of the input vote at each step.
-
-    A sentence's score is the mean of its log-probabilities under the shuffles, of which the first
-    is the input as given.
-    """
-    size, device = len(sentences), model.hardware.device
-    views = [list(range(size))]
-    views += [permutation(size, "view", view, list(sentences)) for view in range(1, shuffles)]
-    sources = [model.format.source(arrange(sentences, view)) for view in views]
-    tokens = [
-        [source.number_ids[view.index(sentence)] for sentence in range(size)]
-        for source, view in zip(sources, views, strict=True)
-    ]
-    number_ids = torch.tensor(tokens, device=device)  # (shuffle, sentence)
-    encoded, each_shuffle = model.eval().encode(sources), torch.arange(shuffles, device=device)
-    ids, cache = torch.tensor([model.format.decoder_prefix] * shuffles, device=device), None
-    paths = torch.zeros(1, 0, dtype=torch.long, device=device)  # (beam, step)
-    totals = torch.zeros(1, device=device)  # (beam,) log-probabilities
-    used = torch.zeros(1, size, dtype=torch.bool, device=device)  # (beam, sentence)
-    for step in range(size - 1):
-        width = len(paths)
-        rows = each_shuffle.repeat(width)  # (beam × shuffle,)
-        hidden, cache = model.decode(ids, encoded.select(rows), cache)
-        logits = model.candidate_logits(hidden[:, -1], number_ids[rows])
-        # Averaging logits equals averaging log-probabilities, up to a constant.
-        scores = logits.view(width, shuffles, size).mean(dim=1).masked_fill(used, -torch.inf)
-        extended = totals[:, None] + scores.log_softmax(dim=1)  # (beam, sentence)
-        totals, best = extended.flatten().topk(min(beam, width * (size - step)))
-        parents, chosen = best // size, best % size
-        paths = torch.cat([paths[parents], chosen[:, None]], dim=1)
-        used = used[parents].scatter(1, chosen[:, None], True)
-        cache.reorder_cache((parents[:, None] * shuffles + each_shuffle).flatten())
-        ids = number_ids[:, chosen].T.reshape(-1, 1)  # (beam × shuffle, 1)
-    last = int(used[0].int().argmin())
-    return ScoredOrder([*paths[0].tolist(), last], float(totals[0].exp()))
 
 
 def order_long_document(

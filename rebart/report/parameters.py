@@ -18,7 +18,7 @@ from rebart.data.segmentation import Layout, Segmenter
 from rebart.data.user_files import UnitKind
 from rebart.errors import UserError
 from rebart.models.settings import Quality
-from rebart.ordering import checked_units
+from rebart.ordering import checked_document
 
 INJECTED_CELL = "# Parameters\n"  # how papermill's cell begins
 
@@ -102,7 +102,7 @@ class TextParameters(Parameters):
         if isinstance(units, str):
             cut = segmenter.paragraphs if self.unit == "paragraph" else segmenter.sentences
             units = [unit.text for unit in cut(units, "text")]
-        return None if units is None else checked_units(units, "Parameter text")
+        return None if units is None else checked_document(units, "Parameter text")[0]
 
 
 def _refuse_unknown_names(executed_cells: list[str], known: list[str]) -> None:

@@ -287,3 +287,13 @@ def test_a_record_from_a_later_release_is_not_misread(run, store, refused, where
     path = store.folder / run.name / "record.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
     assert "upgrade rebart" in refused("run", run.name, *where)
+
+
+def test_a_variant_can_take_the_papers_recipe_and_have_a_curve_of_its_own(profile_file):
+    variant = 'own = { corpus = "rocstories", recipe_from = "paper", seed = 3, curve_sample = 7 }'
+    profile_file.write_text(f"{QUICK_PROFILE}\n[variants]\n{variant}")
+    run = find_run(load_profile(str(profile_file)), "own")
+    assert run.recipe == replace(load_profile("paper").recipes["rocstories"], seed=3)
+    assert [(each.percent, each.sample) for each in run.evaluations if each.midway] == [
+        (percent, 7) for percent in (10, 20, 40, 60, 80)
+    ]

@@ -10,12 +10,12 @@ import rebart
 from rebart.data.toy import toy_split
 from rebart.experiments.execution import Machine, require
 from rebart.models import training
+from rebart.models.beam import beam_search
 from rebart.models.decoding import greedy_decode
 from rebart.models.hardware import choose_hardware
 from rebart.models.inference import predict
 from rebart.models.introspection import attention_norms, sentence_vectors, text_loss
 from rebart.models.network import ReBart
-from rebart.models.search import beam_search
 from rebart.models.training import train
 
 GPU = "cuda"
@@ -79,10 +79,13 @@ def test_a_written_text_is_the_cpus(twins, backbone):
 @each_backbone
 def test_a_beam_over_several_shuffles_is_the_cpus(twins, backbone):
     def searched(model):
-        return [beam_search(model, puzzle.sentences, shuffles=3, beam=4) for puzzle in PUZZLES[:8]]
+        return [beam_search(model, p.sentences, 3, beam=4, held={0: 1})[0] for p in PUZZLES[:8]]
 
     wanted, found = map(searched, twins(backbone=backbone))
-    assert found == [(order, pytest.approx(p, rel=1e-3)) for order, p in wanted]
+    assert [each.order for each in found] == [each.order for each in wanted]
+    assert [each.probability for each in found] == pytest.approx(
+        [each.probability for each in wanted], rel=1e-3
+    )
 
 
 @each_backbone

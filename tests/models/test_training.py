@@ -171,3 +171,12 @@ def test_a_new_shuffle_each_epoch_if_asked(reshuffle):
     first, second = (puzzles_for(np.arange(20) + e * len(split), split, recipe) for e in (0, 1))
     assert [p.id for p in first] == [p.id for p in second]
     assert (first != second) == reshuffle
+
+
+def test_a_training_that_stops_before_its_schedule_ends_is_the_start_of_the_whole(tmp_path):
+    split, whole = CORPUS["train"].select(range(48)), replace(SHORT, documents=None, epochs=4)
+    recipes = (whole, replace(whole, epochs=2, schedule_epochs=4), replace(whole, epochs=2))
+    full, start, short = (train(new_model(r), split, tmp_path / "none").losses for r in recipes)
+    assert start == full[:6] != short
+    with pytest.raises(rebart.UserError, match="schedule_epochs"):
+        train(new_model(replace(whole, schedule_epochs=3)), split, tmp_path / "none")
