@@ -22,10 +22,11 @@ from rebart.analysis.calibration import (
 from rebart.analysis.claims import poster, systems, transfer, trends
 from rebart.analysis.probes import (
     attention_shares,
-    near_added_tokens,
+    place_cluster,
     prefers_the_truth,
     purity_over_seeds,
     sentence_being_named,
+    token_kinds,
 )
 from rebart.analysis.published import (
     POSTER_MODELS,
@@ -81,9 +82,9 @@ __all__ = [
     "learning_curve",
     "mean",
     "mean_interval",
-    "near_added_tokens",
     "paired_difference",
     "paired_differences",
+    "place_cluster",
     "poster",
     "prefers_the_truth",
     "published_by_corpus",
@@ -105,6 +106,7 @@ __all__ = [
     "table1_row",
     "tenths",
     "title",
+    "token_kinds",
     "transfer",
     "trends",
     "verbatim_only",

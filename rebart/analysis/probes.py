@@ -47,11 +47,11 @@ def purity_over_seeds(probed: Probed, labels: ArrayLike) -> Estimate:
     return Estimate(float(value), float(value - margin), float(value + margin))
 
 
-def first_in_input_apart(probed: Probed) -> Estimate:
-    """For sentences that come first in an input, the fraction of their neighbours that do too."""
-    layout, first = probed.layouts[0], np.array(probed.places) == 0
+def place_cluster(probed: Probed, place: int) -> Estimate:
+    """For the sentences at one place of their input, the fraction of neighbours at it too."""
+    layout, there = probed.layouts[0], np.array(probed.places) == place
     search = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(np.column_stack([layout.x, layout.y]))
-    return mean_interval(first[search.kneighbors(return_distance=False)[first]].mean(axis=1))
+    return mean_interval(there[search.kneighbors(return_distance=False)[there]].mean(axis=1))
 
 
 def prefers_the_truth(probed: Probed) -> list[bool]:
@@ -72,9 +72,12 @@ def attention_shares(attention: AttentionMap, tokens: ArrayLike) -> NDArray[np.f
     return np.asarray(on_them / norms.sum(axis=(2, 3)).clip(min=1e-9))
 
 
-def near_added_tokens(attention: AttentionMap) -> NDArray[np.bool_]:
-    """The markers, `[shuffled]` and `[orig]`, and the tokens on either side of each."""
-    return np.convolve(np.isin(attention.tokens, ADDED_TOKENS), [1, 1, 1], "same") > 0
+def token_kinds(attention: AttentionMap) -> dict[str, NDArray[np.bool_]]:
+    """A mask of the input for each kind of token. `[shuffled]` and `[orig]` count as markers."""
+    markers = np.isin(attention.tokens, ADDED_TOKENS)
+    frame = np.isin(attention.tokens, ("<s>", "</s>"))
+    text, near = ~markers & ~frame, np.convolve(markers, [1, 1, 1], "same") > 0
+    return {"markers": markers, "neighbours": text & near, "other": text & ~near, "frame": frame}
 
 
 def sentence_being_named(attention: AttentionMap) -> NDArray[np.bool_]:

@@ -178,11 +178,10 @@ class _CorpusWriter:
 
     def _reason_to_drop(self, item: SplitDocument) -> DropReason | None:
         size = len(item.document.sentences)
-        most = MOST_SENTENCES.get(
-            self.corpus, None if self.corpus in TITLES else OWN_MOST_SENTENCES
-        )
-        if item.document.shuffle:
+        is_own = self.corpus not in TITLES
+        if item.document.shuffle and not is_own:  # one of the authors' files
             return None
+        most = OWN_MOST_SENTENCES if is_own else MOST_SENTENCES.get(self.corpus)
         if most and size > most:
             return f"over {most} sentences"
         return "fewer than 2 sentences" if size < 2 else None

@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
-from rebart.data.names import SPLITS, TITLES
+from rebart.data.names import SPLITS
 from rebart.experiments.plan import corpus_stats_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import CorpusStatsRecord, Record
-from rebart.experiments.runs import MIXTURE, Run, Training
+from rebart.experiments.runs import Run, Training
 from rebart.experiments.store import DamagedRecord, Store, remaining
 
 TOKENS_PER_WORD = 1.2
@@ -74,7 +74,7 @@ def estimate_cost(run: Run, record: Record | None, store: Store) -> Cost:
     """Estimate the source tokens that are left, and their time at `tokens_per_second`."""
     if not isinstance(run, Training):
         return Cost(0, 0, estimated=True)
-    if run.corpus not in (*TITLES, MIXTURE) and not _counted_size(store, run.corpus, "train"):
+    if run.is_on_own_corpus and not _counted_size(store, run.corpus, "train"):
         return Cost(0, 0, estimated=True, known=False)
     todo = remaining(run, record)
     if todo.conflicts:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from rebart.data.names import TITLES
 from rebart.errors import UserError, explained_faults
 from rebart.experiments.availability import vectors_path, without_missing_tests
 from rebart.experiments.costs import estimate_cost
 from rebart.experiments.records import BaselineRecord, Files, Record, TrainingRecord
-from rebart.experiments.runs import MIXTURE, BaselineFit, CorpusStats, Probe, Run, Training
+from rebart.experiments.runs import BaselineFit, CorpusStats, Probe, Run, Training
 from rebart.experiments.store import REDO, Remaining, Store, adopt_redo, remaining
 from rebart.models.distributed import Distributed, init_distributed
 from rebart.models.settings import Precision, check_device
@@ -158,7 +157,7 @@ def _changed_splits(record: Record, machine: Machine) -> list[str]:
 
 def _refuse_if_own_corpus_changed(record: Record, store: Store, machine: Machine) -> None:
     """Copies of the paper's corpora may differ. A user's differs only if it was prepared anew."""
-    is_own = record.corpus not in (*TITLES, MIXTURE) and not record.toy
+    is_own = record.run.is_on_own_corpus and not record.toy
     if is_own and (changed := _changed_splits(record, machine)):
         raise store.refusal_to_replace(record.name, f"used an earlier {changed[0]}")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, with_config
 
-from rebart.data.names import CATEGORIES, SPLITS
+from rebart.data.names import CATEGORIES, SPLITS, TITLES
 from rebart.models.settings import Decoding, Fraction, Recipe
 
 # Raise this when the same settings stop meaning the same experiment: no record matches after it.
@@ -109,6 +109,11 @@ class Run:
     def corpora(self) -> set[str]:
         """Every corpus that the run reads."""
         return {self.corpus}
+
+    @property
+    def is_on_own_corpus(self) -> bool:
+        """Whether its corpus is a user's, and not the paper's or the poster's."""
+        return self.corpus not in (*TITLES, MIXTURE)
 
     @property
     def parts(self) -> dict[str, object]:

@@ -19,15 +19,13 @@ from rebart.data.names import CORPORA
 from rebart.report.markup import caption_html, data_address, download_link
 
 PALETTE = sns.color_palette("colorblind")
-COLOURS = dict(zip(CORPORA.values(), (PALETTE[i] for i in (0, 1, 2, 4, 3, 9, 7)), strict=True))
+_HUES = (*(PALETTE[i] for i in (0, 1, 2, 4)), (0.15, 0.15, 0.15), PALETTE[9], PALETTE[7])
+COLOURS = dict(zip(CORPORA.values(), _HUES, strict=True))
 SOLID_DOCUMENTS = 30
-PDF_STAMPS = (
-    "Creator",
-    "Producer",
-    "CreationDate",
-)  # left out, so that equal figures are equal files
+PDF_STAMPS = ("Creator", "Producer", "CreationDate")  # left out: equal figures are equal files
 THIN_BINS = (
-    f"Bands are 95% intervals. A hollow point has fewer than {SOLID_DOCUMENTS} documents behind it."
+    f"Bands and bars are 95% intervals. A hollow point has fewer than {SOLID_DOCUMENTS} documents "
+    "behind it."
 )
 
 

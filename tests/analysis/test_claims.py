@@ -55,9 +55,9 @@ def projection(labelled):
     return Probed(stories, [UmapLayout(x=x, y=[0.0] * 150, clusters=labels)] * 2)
 
 
-def attention(token):
+def attention(*attended):
     tokens = ["[shuffled]", "<S0>", *"abcdefgh", "[orig]"]
-    norms = np.broadcast_to(np.eye(len(tokens))[token], (2, 2, 1, len(tokens))).tolist()
+    norms = np.broadcast_to(np.isin(range(11), attended) * 1.0, (2, 2, 1, len(tokens))).tolist()
     return lambda: AttentionMap(tokens=tokens, gold=[0], predicted=[0], norms=norms)
 
 
@@ -107,7 +107,7 @@ CASES = {
     trends.movie_plots_end_worst: ON_MOVIE_PLOTS,
     trends.ends_beat_berson: (RIGHT, WRONG),
     trends.errors_are_near: WHEN_LONG[::-1],
-    trends.attention_stays_near_markers: (attention(1), attention(5)),
+    trends.attention_stays_near_markers: (attention(1, 2), attention(1, 5)),
 }
 
 

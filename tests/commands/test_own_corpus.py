@@ -32,6 +32,15 @@ def test_any_file_becomes_a_corpus_with_an_id_for_each_document(cli, tmp_path):
     assert len({name for split in corpus.values() for name in split["id"]}) == 30
 
 
+def test_shuffled_documents_have_the_same_limits_on_length(cli, tmp_path):
+    sizes = [1, 102, *[3] * 10]
+    rows = ({"sentences": story(i, n), "gold": [*range(n)][::-1]} for i, n in enumerate(sizes))
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert cli("prepare", "recipes", "a.jsonl").status == 0
+    splits = load_corpus("recipes").values()
+    assert [len(sentences) for split in splits for sentences in split["sentences"]] == [3] * 10
+
+
 def test_files_that_name_their_splits_keep_them(cli, tmp_path):
     (tmp_path / "own").mkdir()
     for name, numbers in {"train": (0, 1, 2), "dev": (3,), "test": (2, 4)}.items():

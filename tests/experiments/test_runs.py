@@ -10,7 +10,7 @@ from helpers import QUICK_PROFILE, trainings_begun, with_recipe
 from rebart import UserError
 from rebart.analysis.published import published_by_corpus
 from rebart.data.toy import REPEATING_STORY, toy_split
-from rebart.experiments.costs import Cost, estimate_cost
+from rebart.experiments.costs import PAPERS_SIZES, Cost, estimate_cost
 from rebart.experiments.execution import Machine, execute, require
 from rebart.experiments.plan import find_run
 from rebart.experiments.profiles import load_profile
@@ -297,3 +297,10 @@ def test_a_variant_can_take_the_papers_recipe_and_have_a_curve_of_its_own(profil
     assert [(each.percent, each.sample) for each in run.evaluations if each.midway] == [
         (percent, 7) for percent in (10, 20, 40, 60, 80)
     ]
+
+
+def test_the_sizes_behind_the_estimates_are_table_1s():
+    table = published_by_corpus("table1")[["train", "dev", "test"]].drop("sind")  # a misprint
+    assert {corpus: PAPERS_SIZES[corpus] for corpus in table.index} == {
+        corpus: tuple(row) for corpus, row in table.iterrows()
+    }

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted, within
-from rebart.analysis.probes import Probed, first_in_input_apart, purity_over_seeds
+from rebart.analysis.probes import Probed, place_cluster, purity_over_seeds
 from rebart.analysis.published import published_score
 from rebart.analysis.statistics import (
     Estimate,
@@ -87,7 +87,7 @@ def text_struggles_when_long(find: Find) -> Finding:
         )
 
     return check_claim(
-        "Writing the text does worst, against markers, on NSF, arXiv and Movie Plots.",
+        "Markers lead text by most on NSF, arXiv and Movie Plots.",
         "The markers' lead in τ on each, minus their greatest lead on any other corpus, is above "
         "0.",
         {corpus: CORPORA[corpus] for corpus in LONG},
@@ -146,7 +146,7 @@ def first_in_input_cluster(probe: FindProbe) -> Finding:
         "In untuned BART and T5, the sentences that come first in a shuffled input form a cluster.",
         "Over 80% of their ten nearest neighbours come first in an input too.",
         {name: PROBES[name] for name in ("bart", "t5")},
-        lambda name: first_in_input_apart(probe(name)),
+        lambda name: place_cluster(probe(name), place=0),
         partial(above, threshold=0.8),
         scale="acc_pooled",
     )
@@ -175,8 +175,9 @@ def markers_matter(find: Find) -> Finding:
         )
         if without.value < main.value / 2:
             return finding.with_note(
-                f"The run without markers barely learned (PMR {100 * without.value:.1f}), so the "
-                "gap is no estimate of what markers are worth after a full training."
+                f"The run without markers barely learned to get a whole story right (PMR "
+                f"{100 * without.value:.1f}), so the gap is no estimate of what markers are worth "
+                "after a full training."
             )
     return finding
 

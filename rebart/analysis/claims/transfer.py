@@ -47,7 +47,7 @@ def movie_plots_transfer_best(find: Find) -> Finding:
 def rocstories_transfer_worst(find: Find) -> Finding:
     return check_claim(
         "The model trained on ROCStories transfers worst to other corpora.",
-        "Each other zero-shot model's τ minus its τ is above 0, on each corpus.",
+        "On each corpus, every other zero-shot model's τ minus the ROCStories model's is above 0.",
         _rivals("rocstories", [corpus for corpus in ZERO_SHOT_CORPORA if corpus != "rocstories"]),
         lambda case: _lead(find, case[0], "rocstories", case[1], "tau"),
     )
@@ -66,8 +66,8 @@ def rocstories_serve_sind(find: Find) -> Finding:
 
 def domains_are_crossed(find: Find) -> Finding:
     return check_claim(
-        "Models transfer from narratives to scientific abstracts, and back.",
-        "In each transfer that the paper cites, τ minus the in-domain model's is above −0.15.",
+        "The four transfers between narratives and abstracts that the paper cites lose little.",
+        "In each, τ minus that of the test corpus's own model is above −0.15.",
         {(a, b): f"{CORPORA[a]} → {CORPORA[b]}" for a, b in ACROSS_DOMAINS},
         lambda pair: _lead(find, pair[0], pair[1], pair[1], "tau"),
         partial(above, threshold=-0.15),
@@ -88,7 +88,7 @@ def zero_shot(find: Find) -> list[Finding]:
 def _rivals(trained: str, tested: list[str]) -> dict[tuple[str, str], str]:
     """The other zero-shot transfers to the corpora in `tested`, as (from, to), with labels."""
     return {
-        (source, target): f"{CORPORA[source]} → {CORPORA[target]}"
+        (source, target): f"against {CORPORA[source]}, on {CORPORA[target]}"
         for target in tested
         for source in ZERO_SHOT_CORPORA
         if source not in (trained, target)

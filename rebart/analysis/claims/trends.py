@@ -8,7 +8,7 @@ import pandas as pd
 
 from rebart.analysis.breakdowns import by_document, by_sentence, mean, part_difference, slope
 from rebart.analysis.claims.verdicts import Find, Finding, above, below, check_claim, quoted, within
-from rebart.analysis.probes import attention_shares, near_added_tokens
+from rebart.analysis.probes import attention_shares, token_kinds
 from rebart.analysis.published import published_value
 from rebart.analysis.statistics import Estimate, mean_interval, unpaired_difference
 from rebart.data.names import CORPORA
@@ -167,15 +167,18 @@ def errors_are_near(find: Find) -> Finding:
 
 
 def attention_stays_near_markers(mapped: Callable[[], AttentionMap]) -> Finding:
-    def measure(_: str) -> Estimate:
-        near = near_added_tokens(mapped())
-        return mean_interval(attention_shares(mapped(), near).ravel()).minus(near.mean())
+    def measure(kind: str) -> Estimate:
+        masks = token_kinds(mapped())
+        theirs, others = (
+            attention_shares(mapped(), masks[each]) / masks[each].sum() for each in (kind, "other")
+        )
+        return mean_interval((theirs - others).ravel())
 
     return check_claim(
         "On one story, the decoder attends to the markers, and to the tokens next to them.",
-        "Their share of a head's attention minus their share of the tokens is above "
-        "0. The interval is over heads.",
-        {"heads": "mean of the heads"},
+        "The share of a head's attention that such a token gets, minus that of any other token of "
+        "the text, is above 0. The interval is over heads.",
+        {"markers": "a marker", "neighbours": "a token next to one"},
         measure,
         scale="acc_pooled",
     )

@@ -128,7 +128,7 @@ def qualify(
 
     def small_budgets(case: Evidence) -> list[str]:
         return [
-            f"We trained on {CORPORA[corpus]} for {budget(corpus):.1%} of the paper's documents."
+            f"Our {CORPORA[corpus]} run had {budget(corpus):.1%} of the paper's training."
             for corpus in case.corpora
             if finding.against_published and budget(corpus) < SMALL_BUDGET
         ]
