@@ -8,6 +8,7 @@ parts:
       - file: chapters/main_results
       - file: chapters/text_baseline
       - file: chapters/budget
+      - file: chapters/recipe
       - file: chapters/bart_vs_t5
       - file: chapters/ablations
       - file: chapters/zero_shot
