@@ -185,7 +185,7 @@ def test_a_score_that_was_never_published_is_not_beaten(monkeypatch, module, loo
         ({"nsf": -1, "aan": 1}, False, 1, "not testable here", "1 of 2 cases. Our NSF is a"),
         ({"nsf": 1, "aan": 1}, False, 1, "reproduced", ""),
         ({"nsf": -1, "aan": -1}, False, 0.01, "not reproduced", ""),
-        ({"aan": -1, "sind": 1}, True, 0.01, "not testable here", "AAN for 1.0% of the paper's"),
+        ({"aan": -1, "sind": 1}, True, 0.01, "not testable here", "AAN run had 1.0% of the paper's"),
         ({"aan": -1, "sind": 1}, True, 1, "not reproduced", "It holds in 1 of 2 cases."),
         ({"aan": 1}, True, 0.01, "reproduced", ""),
     ],
