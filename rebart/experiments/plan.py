@@ -72,7 +72,8 @@ def _fine_tuning(profile: Profile, name: str, variant: Variant, seed: int) -> Tr
         tests.append(Evaluation(corpus, "test", documents, no_repeat_ngram_size=size))
     usual = profile.curve_samples.get(corpus) if splits and recipe.output == "numbers" else None
     sample = variant.curve_sample or usual
-    curve = [Evaluation(corpus, "validation", sample, at) for at in CURVE_PERCENTS if sample]
+    percents = sorted(set(variant.curve_percents or CURVE_PERCENTS))
+    curve = [Evaluation(corpus, "validation", sample, at) for at in percents if sample]
     validation_sample = variant.validation_sample or profile.validation_sample
     evaluations = (*curve, Evaluation(corpus, "validation", validation_sample), *tests)
     if name in profile.changed_runs:

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import NonNegativeInt, PositiveInt, TypeAdapter, with_config
+from pydantic import Field, NonNegativeInt, PositiveInt, TypeAdapter, with_config
 
 from rebart.data.names import CATEGORIES, CORPORA, GALLERY, TITLES, check_corpus
 from rebart.errors import UserError, summarize
@@ -34,6 +34,7 @@ TESTING_KEYS = (
     "test_sample",
     "validation_sample",
     "curve_sample",
+    "curve_percents",
     "no_repeat_ngram_size",
     "no_repeat_sample",
 )
@@ -46,6 +47,7 @@ class Variant:
     recipe: Recipe
     validation_sample: PositiveInt | None = None  # None is the profile's
     curve_sample: PositiveInt | None = None  # likewise
+    curve_percents: list[Annotated[int, Field(gt=0, lt=100)]] | None = None  # of the training
     no_repeat_ngram_size: PositiveInt | None = None  # adds a test that is decoded under this ban
     no_repeat_sample: PositiveInt | None = None  # that test's documents; None is `test_sample`
 
