@@ -290,13 +290,12 @@ def test_a_record_from_a_later_release_is_not_misread(run, store, refused, where
 
 
 def test_a_variant_can_take_the_papers_recipe_and_have_a_curve_of_its_own(profile_file):
-    variant = 'own = { corpus = "rocstories", recipe_from = "paper", seed = 3, curve_sample = 7 }'
-    profile_file.write_text(f"{QUICK_PROFILE}\n[variants]\n{variant}")
+    variant = 'corpus = "rocstories", recipe_from = "paper", seed = 3'
+    curve = "curve_sample = 7, curve_percents = [50, 25]"
+    profile_file.write_text(f"{QUICK_PROFILE}\n[variants]\nown = {{ {variant}, {curve} }}")
     run = find_run(load_profile(str(profile_file)), "own")
     assert run.recipe == replace(load_profile("paper").recipes["rocstories"], seed=3)
-    assert [(each.percent, each.sample) for each in run.evaluations if each.midway] == [
-        (percent, 7) for percent in (10, 20, 40, 60, 80)
-    ]
+    assert [(e.percent, e.sample) for e in run.evaluations if e.midway] == [(25, 7), (50, 7)]
 
 
 def test_the_sizes_behind_the_estimates_are_table_1s():
