@@ -142,7 +142,8 @@ class Study:
     def validations(self, run: str) -> dict[int, list[Prediction]]:
         """A run's validation predictions, by the percentage of its training that was done."""
         evaluations = (report.settings for report in self.evaluations(run, split="validation"))
-        return {each.percent: self.predictions(run, each.name) for each in evaluations}
+        in_order = sorted(evaluations, key=lambda each: each.percent)  # a resumed run's are not
+        return {each.percent: self.predictions(run, each.name) for each in in_order}
 
     def outside_predictions(self, name: str) -> list[Prediction]:
         """Another system's, from the file that the profile's `[predictions]` names."""

@@ -215,3 +215,7 @@ def test_an_edited_notebook_or_record_makes_a_chapter_stale(tmp_path, monkeypatc
     record = tmp_path / "results" / "cpu" / "marker-neurips" / "record.json"
     record.write_text(record.read_text().replace('"documents": 377', '"documents": 378'))
     assert "main_results" in stale()
+
+
+def test_a_resumed_runs_validations_are_in_the_order_of_its_training():
+    assert list(open_study(DEFAULTS).validations("paper-recipe")) == [25, 50, 75, 100]
