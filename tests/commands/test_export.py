@@ -8,24 +8,31 @@ import pytest
 import torch
 from helpers import PUZZLES, SHORT, new_model, perturbed
 from tokenizers import processors
+from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from rebart.data.documents import arrange
-from rebart.models.cards import WEIGHTS, Card, write_card
+from rebart.models.backbones import TINY
+from rebart.models.cards import WEIGHTS, Card, read_card, write_card
 from rebart.models.checkpoints import save_weights
+from rebart.models.formats import with_markers
 from rebart.models.inference import generate
 from rebart.models.loading import load_folder
 from rebart.models.search import Search, canonical_order
 from rebart.resources import RELEASED_MODEL
 
 
-def model_folder(tmp_path, backbone, lora_rank):
-    """A model on a backbone whose tokenizer adds `<s>` and `</s>`, as real ones do."""
+def tiny_backbone(backbone):
+    """The network, and a tokenizer that adds `<s>` and `</s>`, as real ones do."""
     stock = new_model(replace(SHORT, backbone=backbone))
     tokenizer = stock.format.tokenizer
     tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
         single="<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
     )
-    for part in (stock.backbone, tokenizer):
+    return stock.backbone, tokenizer
+
+
+def model_folder(tmp_path, network, tokenizer, lora_rank):
+    for part in (network, tokenizer):
         part.save_pretrained(tmp_path / "backbone")
     recipe = replace(SHORT, backbone=str(tmp_path / "backbone"), lora_rank=lora_rank)
     save_weights(tmp_path / "model" / WEIGHTS, perturbed(new_model(recipe)))
@@ -49,7 +56,7 @@ def check_the_card(folder, out, documents, monkeypatch):
     ("backbone", "rank"), [("tiny-bart", 4), ("tiny-bart", None), ("tiny-t5", 4)]
 )
 def test_stock_generate_gives_our_orders(cli, tmp_path, monkeypatch, backbone, rank):
-    folder, out = model_folder(tmp_path, backbone, rank), tmp_path / "out"
+    folder, out = model_folder(tmp_path, *tiny_backbone(backbone), rank), tmp_path / "out"
     assert cli("export", "--format", "transformers", "--model", folder, "--out", out).status == 0
     documents = [puzzle.sentences for puzzle in PUZZLES[:12]]
     ours, card = check_the_card(folder, out, documents, monkeypatch)
@@ -63,11 +70,17 @@ def test_stock_generate_gives_our_orders(cli, tmp_path, monkeypatch, backbone, r
     assert len({file.stat().st_mode for file in out.iterdir()}) == 1
 
 
-@pytest.mark.skipif("REBART_SHARED" not in os.environ, reason="downloads the backbone")
-def test_the_released_model_is_exported(cli, tmp_path, monkeypatch):
-    assert cli("export", "--format", "transformers", "--out", tmp_path).status == 0
-    documents = [puzzle.sentences for puzzle in PUZZLES[:3]]
-    check_the_card(RELEASED_MODEL, tmp_path, documents, monkeypatch)
+@pytest.mark.skipif("REBART_SHARED" not in os.environ, reason="downloads BART's tokenizer")
+def test_barts_own_tokenizer_gives_our_input(cli, tmp_path, monkeypatch):
+    released, out = read_card(RELEASED_MODEL).recipe, tmp_path / "out"
+    tokenizer = AutoTokenizer.from_pretrained(released.backbone, revision=released.revision)
+    config = AutoConfig.for_model(**TINY["tiny-bart"], vocab_size=len(tokenizer))
+    folder = model_folder(tmp_path, AutoModelForSeq2SeqLM.from_config(config), tokenizer, 4)
+    assert cli("export", "--format", "transformers", "--model", folder, "--out", out).status == 0
+    documents = [puzzle.sentences for puzzle in PUZZLES[:12]]
+    ours, card = check_the_card(folder, out, documents, monkeypatch)
+    marked = " ".join(with_markers(documents[0]))
+    assert card["tokenizer"](marked).input_ids == ours.format.source(documents[0]).input_ids
 
 
 @pytest.mark.parametrize(
