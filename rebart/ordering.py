@@ -9,7 +9,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from rebart.data.documents import arrange
+from rebart.data.documents import Hold, Query, arrange
 from rebart.errors import UserError
 from rebart.files import digest, file_digest
 from rebart.models.cards import CARD, WEIGHTS, read_card
@@ -19,7 +19,6 @@ from rebart.resources import RELEASED_MODEL
 if TYPE_CHECKING:
     from rebart.models.search import Search, SearchResult
 
-Hold = Mapping[int, int]
 MOST_UNITS = 300
 MOST_CANDIDATES = 20
 DOCUMENTS_AT_ONCE = 128
@@ -55,10 +54,10 @@ class PartlySeen(UserWarning):
 class Orderer:
     """A loaded model. Several threads can share one, and it pickles as the path of its folder."""
 
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, device: str, *, brief: bool = False) -> None:
         from rebart.models.loading import load_folder
 
-        self.model = load_folder(folder, device)
+        self.model = load_folder(folder, device, brief=brief)
         self.calibrations = read_card(folder).calibrations
         self._origin = (folder.absolute(), device, _folder_digest(folder))
 
@@ -89,11 +88,9 @@ class Orderer:
         search = self._search(quality)
         numbered = enumerate(documents)
         checked = (checked_document(units, f"Document {i}", hold) for i, units in numbered)
-        if hold:
-            yield from (_ordering(units, search.holding(units, held)) for units, held in checked)
-        else:
-            while batch := [units for units, _ in islice(checked, DOCUMENTS_AT_ONCE)]:
-                yield from map(_ordering, batch, search(batch))
+        while batch := list(islice(checked, DOCUMENTS_AT_ONCE)):
+            texts, holds = zip(*batch, strict=True)
+            yield from map(_ordering, texts, search(texts, holds))
 
     def top_orders(
         self,
@@ -106,18 +103,19 @@ class Orderer:
         if not (isinstance(k, Integral) and 1 <= k <= MOST_CANDIDATES):
             raise UserError(f"k must be a whole number from 1 to {MOST_CANDIDATES}, not {k!r}.")
         units, held = checked_document(sentences, "The document", hold, one_pass=True)
-        found = self._search(quality).likeliest(units, 2 * k + 2, held)[:k]
+        [found] = self._search(quality).likeliest([Query(units, held)], width=2 * k + 2)
         self._warn_if_truncated(units)
-        return [Candidate(h.order, arrange(units, h.order), h.probability) for h in found]
+        return [Candidate(h.order, arrange(units, h.order), h.probability) for h in found[:k]]
 
     def log_probability(self, sentences: Sequence[str], quality: Quality = "fast") -> float:
         """The natural logarithm of the probability of this order, among all of these sentences'.
 
         Of two drafts with the same sentences, the model prefers the one with the higher value.
+        It is the probability of the numbers: the text target, if the model has one, takes no part.
         """
         units, _ = checked_document(sentences, "The document", one_pass=True)
         self._warn_if_truncated(units)
-        return self._search(quality).log_probability(units)
+        return self._search(quality).log_probabilities([units])[0]
 
     def _warn_if_truncated(self, units: Sequence[str]) -> None:
         if note := _note(len(units), self.model.format.source(units).truncated):

@@ -20,7 +20,7 @@ from safetensors.torch import load_file, save_file
 
 import rebart
 from rebart.commands.train import TrainOptions, train_on_files
-from rebart.data.documents import arrange, permutation, shuffle
+from rebart.data.documents import Query, arrange, permutation, shuffle
 from rebart.data.toy import toy_split
 from rebart.data.user_files import ReadOptions
 from rebart.metrics import kendall_tau
@@ -111,7 +111,8 @@ def test_a_wide_beam_finds_the_likeliest_order_and_a_narrow_one_the_greedy(model
         each = {
             order: probability(exact, sentences, order, views) for order in permutations(range(4))
         }
-        wide, [narrow] = beam_search(exact, sentences, 2, 24), beam_search(exact, sentences, 1, 1)
+        [wide] = beam_search(exact, [Query(sentences, {})], width=24, shuffles=2)
+        [[narrow]] = beam_search(exact, [Query(sentences, {})], width=1)
         assert tuple(wide[0].order) == max(each, key=each.get)
         assert {tuple(h.order): h.probability for h in wide} == pytest.approx(each, rel=1e-3)
         assert narrow.order == predict_orders(exact, [exact.format.source(sentences)])[0].order
@@ -126,6 +127,21 @@ def exact(model):
 
 
 FOUR = STORIES[0][:2] + STORIES[1][:2]
+
+
+@settings(max_examples=15)
+@given(st.lists(st.lists(TEXTS, min_size=1, max_size=6), min_size=2, max_size=4), st.randoms())
+def test_a_documents_beam_does_not_depend_on_the_others_in_its_batch(exact, documents, random):
+    def held(size):
+        count = random.randint(0, min(size, 2))
+        return dict(zip(*(random.sample(range(size), count) for _ in "ab"), strict=True))
+
+    queries = [Query(units, held(len(units))) for units in documents]
+    for query, beam in zip(queries, beam_search(exact.model, queries, 4, 2), strict=True):
+        [alone] = beam_search(exact.model, [query], 4, 2)
+        assert {tuple(h.order): h.probability for h in beam} == pytest.approx(
+            {tuple(h.order): h.probability for h in alone}, rel=1e-3
+        )
 
 
 @pytest.fixture(scope="module")
@@ -169,6 +185,14 @@ def test_a_repeated_sentence_gives_each_text_once_and_loses_no_probability(exact
     )
 
 
+@pytest.mark.parametrize("quality", ["fast", "best"])
+def test_copies_of_a_sentence_do_not_lower_the_confidence(exact, quality):
+    assert exact.order([FOUR[0]] * 3, quality).confidence == pytest.approx(1)
+    found = exact.order([FOUR[0], FOUR[1], FOUR[0]], quality)
+    expected = math.exp(exact.log_probability(found.sentences, quality))
+    assert found.confidence == pytest.approx(expected, rel=1e-3)
+
+
 @settings(max_examples=20)
 @given(st.lists(TEXTS, min_size=1, max_size=7), st.randoms(), st.sampled_from(["fast", "best"]))
 def test_held_sentences_stand_where_they_are_held(orderer, sentences, random, quality):
@@ -208,7 +232,8 @@ def test_a_hold_that_cannot_be_kept_is_refused_before_any_model_is_loaded(hold, 
         rebart.order(["a", "b", "c"], model="nowhere", hold=hold)
 
 
-def test_the_commands_hold_rank_and_weigh_as_the_functions_do(cli, model, orderer, tmp_path):
+def test_the_commands_hold_rank_and_weigh_as_the_functions_do(cli, model, exact, tmp_path):
+    orderer = exact  # the command computes in fp32 on so brief an input
     drafts = [FOUR, FOUR[::-1]]
     (tmp_path / "a.txt").write_text("\n\n".join(map("\n".join, drafts)))
 

@@ -29,15 +29,13 @@ def export_model(store: Store, name: str, out: Path) -> None:
 
 def export_for_transformers(model: Path, out: Path) -> None:
     """Write the model in the folder `model` as a checkpoint for `AutoModelForSeq2SeqLM`."""
-    from rebart.models.checkpoints import load_weights
     from rebart.models.hardware import choose_hardware
-    from rebart.models.network import ReBart
+    from rebart.models.loading import load_unoptimized
     from rebart.models.stock import save_stock_checkpoint
 
     check_vacant(out)
-    network = ReBart(read_card(model).recipe, choose_hardware("cpu", "fp32"))
-    load_weights(model / WEIGHTS, network, remedy="restore it, or train it again")
-    save_stock_checkpoint(network, out)
+    recipe, hardware = read_card(model).recipe, choose_hardware("cpu", "fp32")
+    save_stock_checkpoint(load_unoptimized(recipe, hardware, model / WEIGHTS), out)
 
 
 def export_mixture_for_transformers(store: Store, name: str, out: Path) -> None:

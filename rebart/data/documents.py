@@ -6,10 +6,12 @@ An *order* is a list of *places*, which are indices into the shuffled input.
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import NamedTuple
 
+Hold = Mapping[int, int]  # a sentence's index in the input -> its position in the result
 TEST_SHUFFLE = "test"
 NO_PLACE = -1
 # What a model, NumPy or torch prints around the numbers of an order.
@@ -32,6 +34,13 @@ class Puzzle:
     id: str
     sentences: tuple[str, ...]
     gold: tuple[int, ...]
+
+
+class Query(NamedTuple):
+    """Sentences to be ordered, some of which may be held at given positions."""
+
+    sentences: Sequence[str]
+    hold: Hold
 
 
 def permutation(size: int, *key: object) -> list[int]:

@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable
+from itertools import count
+from operator import gt
 from pathlib import Path
 
 from datasets import Dataset
 from pydantic import BaseModel
 
 from rebart.data.corpora import documents, fingerprint
-from rebart.data.documents import Document, Puzzle, permutation, shuffle
+from rebart.data.documents import Document, Puzzle, arrange, permutation, shuffle
 from rebart.data.toy import REPEATING_STORY
 from rebart.experiments.records import (
     BanExample,
@@ -29,7 +31,7 @@ from rebart.models.settings import UNITS_PER_PASS
 from rebart.progress import progress_bar, say
 
 # Documents in a part: enough to fill batches, and few enough for processes to share a sample.
-PART_SIZE, SEARCH_PART_SIZE, UNBATCHED_PART_SIZE = 256, 64, 8
+PART_SIZE, SEARCH_PART_SIZE, MANY_PASS_PART_SIZE = 256, 64, 8
 
 
 class _Part(BaseModel):
@@ -108,14 +110,15 @@ def _repeats_ngram(ids: list[int], n: int) -> bool:
 def _part_size(evaluation: Evaluation) -> int:
     if evaluation.decoding is None:
         return PART_SIZE
-    batched = evaluation.decoding == "fast" and (evaluation.units or 0) <= UNITS_PER_PASS
-    return SEARCH_PART_SIZE if batched else UNBATCHED_PART_SIZE
+    return SEARCH_PART_SIZE if (evaluation.units or 0) <= UNITS_PER_PASS else MANY_PASS_PART_SIZE
 
 
 def _predict(
     model: ReBart, puzzles: list[Puzzle], evaluation: Evaluation
 ) -> tuple[list[Prediction], int]:
     """The predictions, and the number of source tokens that they took."""
+    if evaluation.decoding == "contrast":
+        return _contrast(model, puzzles)
     if evaluation.decoding:
         results = Search(model, evaluation.decoding)([puzzle.sentences for puzzle in puzzles])
         return [
@@ -145,3 +148,22 @@ def _predict(
             puzzles, sources, predict(model, sources, ban), strict=True
         )
     ], sum(len(source.input_ids) for source in sources)
+
+
+def _contrast(model: ReBart, puzzles: list[Puzzle]) -> tuple[list[Prediction], int]:
+    """Predict the true order if it is likelier than a random wrong one, and otherwise that one."""
+    search, rivals = Search(model, "fast"), list(map(_wrong_order, puzzles))
+    sentences = [puzzle.sentences for puzzle in puzzles]
+    true = search.log_probabilities([arrange(p.sentences, p.gold) for p in puzzles])
+    wrong = search.log_probabilities(list(map(arrange, sentences, rivals)))
+    return [
+        Prediction(id=p.id, gold=list(p.gold), predicted=list(p.gold) if wins else rival)
+        for p, rival, wins in zip(puzzles, rivals, map(gt, true, wrong), strict=True)
+    ], 2 * sum(len(model.format.source(units).input_ids) for units in sentences)
+
+
+def _wrong_order(puzzle: Puzzle) -> list[int]:
+    """A random order that gives another text than the true one. There must be such an order."""
+    sentences, text = puzzle.sentences, arrange(puzzle.sentences, puzzle.gold)
+    draws = (permutation(len(sentences), "contrast", draw, sentences) for draw in count())
+    return next(order for order in draws if arrange(sentences, order) != text)

@@ -257,11 +257,15 @@ class TrainingRecord(Record):
     def stage_reports(self) -> list[StageReport]: ...
 
     def select(self, **settings: object) -> list[EvaluationReport]:
-        """The evaluations that have these settings: by default, those after the last stage."""
+        """The evaluations that have these settings: by default, those after the last stage.
+
+        A `contrast` does not order documents, so it is only returned if it is asked for by name.
+        """
         if unknown := settings.keys() - Evaluation.__annotations__.keys():
             raise TypeError(f"An evaluation has no setting {min(unknown)!r}.")
         wanted = ({"stage": len(self.stage_reports)} | settings).items()
-        return [r for r in self.evaluations.values() if wanted <= vars(r.settings).items()]
+        reports = (r for r in self.evaluations.values() if wanted <= vars(r.settings).items())
+        return [r for r in reports if r.settings.decoding != "contrast" or "decoding" in settings]
 
     @property
     def run(self) -> Training:

@@ -57,9 +57,13 @@ def mix(stage: Stage, earlier: Sequence[Stage], corpora: Corpora) -> Dataset:
 
 def evaluation_documents(evaluation: Evaluation, corpora: Corpora) -> Dataset:
     split = split_of(corpora, evaluation.corpus, evaluation.split)
-    if evaluation.units is None:
+    if evaluation.units is None and evaluation.decoding != "contrast":
         return split
-    kept = list(in_fragments(documents(split), evaluation.units, evaluation.unit_length))
+    kept = list(documents(split))
+    if evaluation.units:
+        kept = list(in_fragments(kept, evaluation.units, evaluation.unit_length))
+    if evaluation.decoding == "contrast":  # it needs a wrong order, and a probability in one pass
+        kept = [d for d in kept if len(set(d.sentences)) > 1 and len(d.sentences) <= UNITS_PER_PASS]
     if not kept:
         raise UserError(
             f"No document is long enough for the exam {evaluation.name}: lower its `units`."

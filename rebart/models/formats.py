@@ -88,8 +88,12 @@ class Format:
     def target(self, source: Source, order: Sequence[int]) -> list[int]:
         """The tokens that the decoder should write for `order`, a list of places."""
         if self.recipe.output == "text":
-            return [*chain(*(source.sentence_ids[place] for place in order)), self.eos_id]
+            return self.text(source, order)
         return [*(source.number_ids[place] for place in order), self.eos_id]
+
+    def text(self, source: Source, order: Sequence[int]) -> list[int]:
+        """The sentences' own tokens in `order`, and the end token."""
+        return [*chain(*(source.sentence_ids[place] for place in order)), self.eos_id]
 
     def example(self, puzzle: Puzzle) -> Example:
         source = self.source(puzzle.sentences)

@@ -75,27 +75,41 @@ def _in_batches(
     sources: Sequence[Source],
     decode: Callable[[ReBart, Sequence[Source], Encoded], list[T]],
 ) -> list[T]:
-    """Apply `decode` to each batch. The results are in the order of `sources`."""
-    runtime = model.eval().runtime
+    """Encode each batch, and apply `decode` to it."""
 
     def decode_rows(rows: list[int]) -> list[T]:
         batch = [sources[row] for row in rows]
-        return decode(model, batch, _encode(model, batch))
+        return decode(model, batch, encode_in_parts(model, batch))
 
-    def decode_all() -> dict[int, T]:
+    return map_batches(model, sources, decode_rows)
+
+
+def map_batches(
+    model: ReBart,
+    sources: Sequence[Source],
+    work: Callable[[list[int]], list[T]],
+    rows_each: int = 1,
+) -> list[T]:
+    """Call `work` with the indices of each batch. The results are in the order of `sources`.
+
+    `rows_each` is the number of rows that `work` gives the decoder for each source.
+    """
+    runtime = model.eval().runtime
+
+    def map_all() -> dict[int, T]:
         batches = [
             rows[lane :: runtime.lanes]
-            for rows in runtime.decoding.batches(sources)
+            for rows in TokenBudget(runtime.decoding.tokens // rows_each).batches(sources)
             for lane in range(min(runtime.lanes, len(rows)))
         ]
-        return dict(zip(chain(*batches), chain(*runtime.map(decode_rows, batches)), strict=True))
+        return dict(zip(chain(*batches), chain(*runtime.map(work, batches)), strict=True))
 
-    results = runtime.decoding.fit_in_memory(decode_all, sources)
+    results = runtime.decoding.fit_in_memory(map_all, sources)
     return [results[row] for row in range(len(sources))]
 
 
 @torch.no_grad()
-def _encode(model: ReBart, sources: Sequence[Source]) -> Encoded:
+def encode_in_parts(model: ReBart, sources: Sequence[Source]) -> Encoded:
     """`model.encode`, in batches that may be smaller than the decoder's."""
     device, hidden_size = model.hardware.device, model.markers.shape[1]
     lengths = torch.tensor([len(source.input_ids) for source in sources], device=device)

@@ -61,14 +61,18 @@ class ReBart(nn.Module):
 
         It must be a sum, since `training.backward` divides by a whole step's tokens.
         """
-        prefix = self.format.decoder_prefix
+        return self.losses(self.encode(sources), self.format.decoder_prefix, targets).sum()
+
+    def losses(self, encoded: Encoded, prefix: list[int], targets: Sequence[list[int]]) -> Tensor:
+        """The negative log-likelihood (batch,) of each target, decoded after `prefix`."""
         decoder_input_ids = self.pad([prefix + ids[:-1] for ids in targets], self.format.eos_id)
-        hidden, _ = self.decode(decoder_input_ids, self.encode(sources))
+        hidden, _ = self.decode(decoder_input_ids, encoded)
         hidden = hidden[:, len(prefix) - 1 :]  # (batch, target length, hidden)
         labels = self.pad(targets, PADDING)  # (batch, target length)
         real = labels != PADDING
         logits = self.logits(hidden[real])  # (target tokens, vocabulary)
-        return nn.functional.cross_entropy(logits, labels[real], reduction="sum")
+        by_token = nn.functional.cross_entropy(logits, labels[real], reduction="none")
+        return by_token.new_zeros(labels.shape).masked_scatter(real, by_token).sum(dim=1)
 
     def encode(self, sources: Sequence[Source]) -> Encoded:
         ids = self.pad([source.input_ids for source in sources], PADDING)  # (batch, source length)

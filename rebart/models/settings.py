@@ -7,14 +7,23 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, with_config
+from pydantic import (
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    with_config,
+)
 
 from rebart.errors import UserError
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 Quality = Literal["fast", "best"]  # the decodings that users can ask for
-Decoding = Literal["fast", "beam", "agreement", "best"]  # best is beam and agreement together
+# Exams can also try parts of `best`, or choose between just the true order and a random one.
+Decoding = Literal["fast", "beam", "agreement", "best", "contrast"]
 UNITS_PER_PASS = 40  # the most sentences or paragraphs that are trained on, or ordered, at once
 
 
@@ -35,6 +44,7 @@ class Recipe:
     dropout: Fraction = 0.1
 
     output: Literal["numbers", "text"] = "numbers"
+    text_weight: Annotated[FiniteFloat, Field(ge=0)] = 0.0  # of the text, as a second target
     markers: Literal["sequential", "random", "none"] = "sequential"
     max_source_tokens: PositiveInt = 1024
     max_sentence_tokens: PositiveInt | None = None
@@ -54,6 +64,11 @@ class Recipe:
     schedule_epochs: PositiveInt | None = None  # the schedule's length, if training stops earlier
     max_gradient_norm: PositiveFloat = 1.0
     seed: NonNegativeInt = 0
+
+    @property
+    def has_text_target(self) -> bool:
+        """Whether it learns the text as a second target, beside the numbers."""
+        return self.output == "numbers" and self.text_weight > 0
 
     def documents_seen(self, corpus_size: int) -> int:
         return self.documents or self.epochs * corpus_size

@@ -7,6 +7,7 @@ the result, does not depend on how many processes there are.
 import math
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -20,6 +21,7 @@ from rebart.models.checkpoints import History, load_checkpoint, save_checkpoint
 from rebart.models.formats import Example
 from rebart.models.network import ReBart
 from rebart.models.sampler import plan_steps, puzzles_for, schedule_steps
+from rebart.models.text_target import joint_loss
 from rebart.progress import progress_bar, say
 
 CHECKPOINT_SECONDS = 120.0
@@ -87,12 +89,14 @@ def backward(model: ReBart, examples: list[Example]) -> float:
     target_tokens = sum(len(target) for _, target in examples)
     share = examples[distributed.rank :: distributed.size]  # all, unless there are many processes
     sources, targets = [source for source, _ in share], [target for _, target in share]
+    summed_loss = partial(joint_loss, model) if model.recipe.has_text_target else model
 
     def accumulate() -> float:
         model.zero_grad()
         total = 0.0
         for rows in budget.batches(sources):
-            loss = model([sources[i] for i in rows], [targets[i] for i in rows]) / target_tokens
+            batch = [sources[i] for i in rows], [targets[i] for i in rows]
+            loss = summed_loss(*batch) / target_tokens
             loss.backward()
             total += loss.item()
         return total

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 import rebart
 from rebart.analysis.calibration import confidences, fit_calibration
 from rebart.data.corpora import as_split, documents
-from rebart.data.documents import Document, shuffle
+from rebart.data.documents import Document, arrange, shuffle
 from rebart.data.toy import toy_split
 from rebart.experiments import evaluation, store, training_runs
 from rebart.experiments.costs import estimate_cost
@@ -189,15 +189,13 @@ def test_lost_weights_are_named_and_the_record_stays(whole, tmp_path):
     assert own.read("released") == released(whole)
 
 
-@pytest.mark.parametrize(
-    ("decoding", "units"), [("beam", 2), ("agreement", 2), ("best", 2), ("fast", 3)]
-)
+@pytest.mark.parametrize("decoding", ["fast", "best"])
 def test_a_stopped_slow_exam_loses_only_a_few_documents(
-    whole, tmp_path, monkeypatch, capsys, decoding, units
+    whole, tmp_path, monkeypatch, capsys, decoding
 ):
     shutil.copytree(whole.root, tmp_path / "results")
     monkeypatch.setattr(evaluation, "UNITS_PER_PASS", 2)  # so that a toy story counts as long
-    exam = f'corpus = "wikipedia_film", decoding = "{decoding}", units = {units}, sample = 12'
+    exam = f'corpus = "wikipedia_film", decoding = "{decoding}", units = 3, sample = 12'
     own = store_of(tmp_path, exams=[f"{{ {exam} }}"])
     shuffled = []
 
@@ -315,3 +313,31 @@ def test_the_notebook_orders_a_text_and_shows_it_as_text(whole, cli, tmp_path):
 def test_a_bad_mixture_is_refused_when_its_profile_is_read(tmp_path, stages, exam, cause):
     with pytest.raises(rebart.UserError, match=cause):
         store_of(tmp_path, stages, [exam])
+
+
+def test_a_contrast_chooses_the_likelier_of_the_true_order_and_a_wrong_one(cli, tmp_path):
+    contrast = '{ corpus = "rocstories", decoding = ["fast", "contrast"] }'
+    own = store_of(tmp_path, stages=[FIRST], exams=[contrast])
+    record = released(own)
+    assert [report.settings.decoding for report in record.select(split="test")] == ["fast"]
+    [report] = record.select(decoding="contrast")
+    export(cli, own, tmp_path / "model")
+    orderer = rebart.load(tmp_path / "model", "cpu")
+    texts = {story.id: shuffle(story).sentences for story in toy_split("rocstories", "test")}
+    predictions = own.predictions("released", report.settings.name)
+    lost = [p for p in predictions if p.predicted != p.gold]
+    assert 0 < len(lost) < len(predictions)
+    margins = [
+        orderer.log_probability(arrange(texts[p.id], p.predicted))
+        - orderer.log_probability(arrange(texts[p.id], p.gold))
+        for p in lost
+    ]
+    assert min(margins) > -0.1  # a document alone is rounded otherwise than in a batch
+    assert max(margins) > 0.1
+
+
+def test_a_contrast_leaves_out_documents_that_have_no_wrong_order():
+    texts = [("Alone.",), ("Twice.", "Twice."), ("One.", "Two."), tuple(map(str, range(41)))]
+    split = as_split(Document(str(i), text) for i, text in enumerate(texts))
+    exam = Evaluation(corpus="own", decoding="contrast")
+    assert list(evaluation_documents(exam, {"own": DatasetDict(test=split)})["id"]) == ["2"]

@@ -7,6 +7,7 @@ import torch
 from helpers import CORPUS, PUZZLES, SHORT, error
 
 import rebart
+from rebart.data.documents import Query
 from rebart.data.toy import toy_split
 from rebart.experiments.execution import Machine, require
 from rebart.models import training
@@ -16,6 +17,7 @@ from rebart.models.hardware import choose_hardware
 from rebart.models.inference import predict
 from rebart.models.introspection import attention_norms, sentence_vectors, text_loss
 from rebart.models.network import ReBart
+from rebart.models.reranking import rerank_by_text
 from rebart.models.training import train
 
 GPU = "cuda"
@@ -77,9 +79,11 @@ def test_a_written_text_is_the_cpus(twins, backbone):
 
 
 @each_backbone
-def test_a_beam_over_several_shuffles_is_the_cpus(twins, backbone):
+def test_a_reranked_beam_over_several_shuffles_is_the_cpus(twins, backbone):
+    queries = [Query(puzzle.sentences, {0: 1}) for puzzle in PUZZLES[:8]]
+
     def searched(model):
-        return [beam_search(model, p.sentences, 3, beam=4, held={0: 1})[0] for p in PUZZLES[:8]]
+        return [beam[0] for beam in beam_search(model, queries, 4, 3, rerank_by_text)]
 
     wanted, found = map(searched, twins(backbone=backbone))
     assert [each.order for each in found] == [each.order for each in wanted]

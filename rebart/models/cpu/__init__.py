@@ -3,6 +3,7 @@
 The guide's page on performance gives the reason for each.
 """
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -22,6 +23,7 @@ ENCODER_TOKENS = 1024  # small enough to fit the processor's cache
 DECODER_TOKENS = 4096  # each takes 100 to 200 kB of cached keys and values
 UNCACHED_DECODER_TOKENS = 16384
 LANES = 2  # more would wait for Python's lock
+_IMPORTING_PROCESS = os.getpid()
 
 
 def optimize(model: ReBart, inference_only: bool) -> None:
@@ -46,11 +48,18 @@ def optimize(model: ReBart, inference_only: bool) -> None:
         model.runtime.decoding.tokens = UNCACHED_DECODER_TOKENS
 
 
+def use_one_thread_if_forked() -> None:
+    """A forked process inherits thread pools without their threads, and would wait for ever."""
+    if os.getpid() != _IMPORTING_PROCESS:
+        torch.set_num_threads(1)
+
+
 def map_in_lanes(work: Callable[[Any], Any], batches: Sequence[Any]) -> Iterable[Any]:
     """Decode two batches at a time, each with half of torch's threads.
 
     Threads that share each small operation keep passing its data between their caches.
     """
+    use_one_thread_if_forked()
     threads = torch.get_num_threads()
     if len(batches) == 1 or threads % LANES:
         return map(work, batches)

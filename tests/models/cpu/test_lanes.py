@@ -1,3 +1,4 @@
+import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -42,3 +43,22 @@ def test_two_lanes_decode_as_one_does():
     assert two == outcome(2)
     confidences, orders = outcome(1)
     assert two == (pytest.approx(confidences, rel=1e-3), orders)
+
+
+@pytest.mark.parametrize("loads", [False, True], ids=["inherits a model", "loads one"])
+def test_a_forked_process_does_not_wait_for_its_parents_threads(loads):
+    def in_parallel(_):
+        return torch.ones(1_000_000).sum().item()
+
+    def work():
+        if loads:
+            new_model()
+            assert in_parallel(None) == 1_000_000
+        assert list(map_in_lanes(in_parallel, "ab")) == [1_000_000] * 2
+
+    torch.set_num_threads(2)
+    work()
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0

@@ -1,0 +1,55 @@
+"""How long `rebart order` takes on two sentences, beside the imports that it cannot avoid.
+
+python benchmarks/startup.py > book/guide/measured/startup.md
+"""
+
+import os
+import subprocess
+import sys
+import time
+from statistics import median
+
+ROUNDS = 3
+SENTENCES = ["He called a locksmith.", "Omar lost his keys."]
+COMMANDS = {
+    "`import torch, transformers`": ["-c", "import torch, transformers"],
+    "The same, and BART's class": ["-c", "from transformers import BartForConditionalGeneration"],
+    "`rebart order`": ["-m", "rebart", "order", "-"],
+    "`rebart.order` in a new Python": ["-c", f"import rebart; rebart.order({SENTENCES})"],
+}
+
+
+def measure(arguments: list[str]) -> tuple[float, float]:
+    """A new process's seconds by the clock, and its peak resident memory in GB (on Linux)."""
+    started = time.monotonic()
+    command = [sys.executable, *arguments]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        assert process.stdin
+        process.stdin.write(" ".join(SENTENCES).encode())
+        process.stdin.close()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed.")
+    return time.monotonic() - started, usage.ru_maxrss / 1e6
+
+
+def main() -> None:
+    rounds = [list(map(measure, COMMANDS.values())) for _ in range(ROUNDS)]
+    by_command = zip(*rounds, strict=True)
+    medians = [tuple(map(median, zip(*timings, strict=True))) for timings in by_command]
+    rows = [
+        {"A new process": name, "Seconds": f"{seconds:.1f}"}
+        | {"Ratio": f"{seconds / medians[0][0]:.2f}", "GB": f"{memory:.2f}"}
+        for name, (seconds, memory) in zip(COMMANDS, medians, strict=True)
+    ]
+    # Imported last: a child's peak memory would otherwise start from that of this process.
+    from reporting import markdown_table, measured_on
+
+    from rebart.models.hardware import choose_hardware
+
+    print(markdown_table(rows))
+    print(f"Medians of {ROUNDS} interleaved rounds. {measured_on(choose_hardware('cpu'))}")
+
+
+if __name__ == "__main__":
+    main()

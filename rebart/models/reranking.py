@@ -1,0 +1,62 @@
+"""Reranking a beam of orders by the likelihood of their text, for a model with the text target."""
+
+from collections.abc import Sequence
+
+import torch
+
+from rebart.models.beam import Beam
+from rebart.models.formats import Source
+from rebart.models.network import Encoded, ReBart
+from rebart.models.text_target import text_losses
+
+TEXT_SCORE_WEIGHT = 0.5  # of the text's log-likelihood, where that of the numbers is 1
+CONTENDER_SHARE = 0.05  # of the first order's probability; a less likely order is not rescored
+
+
+def rerank_by_text(
+    model: ReBart, sources: Sequence[Source], encoded: Encoded, beams: list[Beam]
+) -> list[Beam]:
+    """Redistribute the contenders' probability, by a weighted mean of their two log-likelihoods.
+
+    Scoring a text costs about as much as ordering it, so a beam with a clear winner is left alone.
+    """
+    contested = {row: each for row, each in enumerate(map(_contenders, beams)) if len(each) > 1}
+    proposals = [(row, each.order) for row, contenders in contested.items() for each in contenders]
+    text_scores = iter(_text_log_likelihoods(model, sources, encoded, proposals))
+    reranked = list(beams)
+    for row, contenders in contested.items():
+        scores = [h.log_probability + TEXT_SCORE_WEIGHT * next(text_scores) for h in contenders]
+        shares = (torch.tensor(scores) / (1 + TEXT_SCORE_WEIGHT)).softmax(dim=0).tolist()
+        total = min(sum(h.probability for h in contenders), 1.0)
+        rescored = [
+            h._replace(probability=total * share)
+            for h, share in zip(contenders, shares, strict=True)
+        ]
+        others = [h for h in beams[row] if h not in contenders]
+        reranked[row] = sorted(rescored + others, key=lambda h: -h.probability)
+    return reranked
+
+
+def _contenders(beam: Beam) -> Beam:
+    return [each for each in beam if each.probability >= CONTENDER_SHARE * beam[0].probability]
+
+
+@torch.no_grad()
+def _text_log_likelihoods(
+    model: ReBart,
+    sources: Sequence[Source],
+    encoded: Encoded,
+    proposals: Sequence[tuple[int, list[int]]],  # a row of the batch, and an order for it
+) -> list[float]:
+    budget = model.runtime.training  # as in training, every token of a text has logits
+    proposed = [sources[row] for row, _ in proposals]
+
+    def score() -> list[float]:
+        losses = torch.zeros(len(proposals))
+        for batch in budget.batches(proposed):
+            rows, orders = zip(*(proposals[i] for i in batch), strict=True)
+            states = encoded.select(torch.tensor(rows, device=encoded.mask.device))
+            losses[batch] = text_losses(model, [proposed[i] for i in batch], states, orders).cpu()
+        return (-losses).tolist()
+
+    return budget.fit_in_memory(score, proposed)
