@@ -25,15 +25,15 @@ STAND_IN_CORPORA = ("nsf", "movie_plots")  # other documents, and not just anoth
 
 def describe_recipe(recipe: Recipe) -> dict[str, str]:
     cut = recipe.max_sentence_tokens
-    starts = {"normal": "random, deviation 0.02", "numbers": "copies of their numbers"}
+    starts = {"normal": "random, deviation 0.02", "numbers": "the embeddings of their numbers"}
     return {
         "Backbone": recipe.backbone,
         "Trained": f"LoRA of rank {recipe.lora_rank}" if recipe.lora_rank else "all weights",
         "Markers start as": starts[recipe.marker_start],
         "Markers' learning rate": f"{recipe.marker_learning_rate or recipe.learning_rate:g}",
         "Warm-up": f"{recipe.warmup:.0%} of the steps" if recipe.warmup else "none",
-        "Batches a step": str(recipe.accumulation),
-        "Batches": "of like length" if recipe.group_by_length else "random",
+        "Gradient accumulation": str(recipe.accumulation),
+        "Batches": "grouped by length" if recipe.group_by_length else "random",
         "Shuffle of a document": "new each epoch" if recipe.reshuffle else "fixed",
         "Dropout": f"{recipe.dropout:g}",
         "Longest sentence": f"{cut} tokens" if cut else "no limit",
@@ -50,7 +50,7 @@ def describe_mixture(record: MixtureRecord) -> dict[str, str]:
         "Trained parameters": f"{last.training.trainable_parameters:,}, in bf16",
         "Longest sentence or paragraph read whole": recipe["Longest sentence"],
         "Stages": str(len(trainings)),
-        "Documents": f"{sum(training.documents for training in trainings):,}",
+        "Training documents": f"{sum(training.documents for training in trainings):,}",
         "Source tokens": f"{sum(training.source_tokens for training in trainings):,}",
         "Training time": duration(sum(training.seconds for training in trainings)),
         "Hardware": "; ".join(

@@ -113,6 +113,10 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
         for f in findings
         for label, case in f.evidence.items()
     ]
+    caption += (
+        " A case holds only if its whole 95% interval meets the rule: see "
+        "[what the verdicts mean](overview.html#the-paper-s-claims)."
+    )
     return table(rows, name, caption, formats={"Value": ".3f"}, data=data)
 
 
@@ -130,7 +134,8 @@ def _cell(row: Mapping[str, Cell], column: str, spec: str) -> Rich:
     value = row.get(column)
     if isinstance(value, Rich):
         return value
-    return Rich(NOT_RUN if column == "Documents" and value == 0 else format_number(value, spec))
+    untested = column in ("Documents", "Test documents") and value == 0
+    return Rich(NOT_RUN if untested else format_number(value, spec))
 
 
 def _grid(columns: list[str], rows: list[list[Rich]], grouped: bool) -> str:
