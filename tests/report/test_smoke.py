@@ -19,5 +19,5 @@ def test_smoke_carries_out_every_kind_of_run_and_fills_every_table(cli, tmp_path
 
 def test_paper_plans_whatever_the_chapters_compare():
     paper, smoke = ({run.name for run in plan(load_profile(name))} for name in ("paper", "smoke"))
-    papers_own_setup = {"random-embeddings", "paper-recipe"}  # every run of `paper` has it
+    papers_own_setup = {"random-embeddings", "paper-recipe", "recipe-every-batch"}
     assert smoke - paper == papers_own_setup | {"released", "trial-marker", "trial-slower"}
