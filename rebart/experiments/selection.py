@@ -59,9 +59,8 @@ def evaluation_documents(evaluation: Evaluation, corpora: Corpora) -> Dataset:
     split = split_of(corpora, evaluation.corpus, evaluation.split)
     if evaluation.units is None and evaluation.decoding != "contrast":
         return split
-    kept = list(documents(split))
-    if evaluation.units:
-        kept = list(in_fragments(kept, evaluation.units, evaluation.unit_length))
+    whole, units = documents(split), evaluation.units
+    kept = list(in_fragments(whole, units, evaluation.unit_length) if units else whole)
     if evaluation.decoding == "contrast":  # it needs a wrong order, and a probability in one pass
         kept = [d for d in kept if len(set(d.sentences)) > 1 and len(d.sentences) <= UNITS_PER_PASS]
     if not kept:
