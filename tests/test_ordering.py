@@ -27,9 +27,11 @@ from rebart.metrics import kendall_tau
 from rebart.models import training
 from rebart.models.beam import beam_search
 from rebart.models.cards import read_card, write_card
+from rebart.models.decoding import ScoredOrder
 from rebart.models.inference import predict_orders
 from rebart.models.loading import load_folder
-from rebart.models.search import canonical_order, order_long_document
+from rebart.models.long_documents import Subsets, order_long_documents
+from rebart.models.search import canonical_order
 
 STORIES = [list(story.sentences) for story in toy_split("own", "train")]
 OWN_PUZZLES = [shuffle(story) for story in toy_split("own", "test")]
@@ -273,15 +275,19 @@ def test_a_bad_hold_prints_nothing(refused, tmp_path, flags, cause):
     assert cause in refused("order", tmp_path / "a.jsonl", "--model", "nowhere", "--hold", *flags)
 
 
-@pytest.mark.parametrize("size", [41, 100, 300])
-def test_subsets_that_are_ordered_right_give_nearly_the_right_whole(size):
-    def sort_each(subsets):
-        assert max(map(len, subsets)) <= 20
-        return [(sorted(range(len(s)), key=s.__getitem__), 1.0) for s in subsets]
+def test_subsets_that_are_ordered_right_give_nearly_the_right_wholes():
+    def sort(subset):
+        assert len(subset) <= 40
+        return ScoredOrder(sorted(range(len(subset)), key=subset.__getitem__), 1.0)
 
-    units = [f"{i:03}" for i in permutation(size, "any")]
-    order, _ = order_long_document(units, sort_each)
-    assert kendall_tau(range(size), [int(unit) for unit in arrange(units, order)]) > 0.9
+    def sort_each(documents):
+        return [list(map(sort, subsets)) for subsets in documents]
+
+    documents = [[f"{i:03}" for i in permutation(size, "any")] for size in (41, 100, 300)]
+    found = order_long_documents(documents, sort_each, Subsets())
+    for units, (order, _) in zip(documents, found, strict=True):
+        assert sorted(order) == list(range(len(units)))
+        assert kendall_tau(range(len(units)), list(map(int, arrange(units, order)))) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,11 @@ CONTENDER_SHARE = 0.05  # of the first order's probability; a less likely order 
 
 
 def rerank_by_text(
-    model: ReBart, sources: Sequence[Source], encoded: Encoded, beams: list[Beam]
+    model: ReBart,
+    sources: Sequence[Source],
+    encoded: Encoded,
+    beams: list[Beam],
+    weight: float = TEXT_SCORE_WEIGHT,
 ) -> list[Beam]:
     """Redistribute the contenders' probability, by a weighted mean of their two log-likelihoods.
 
@@ -25,8 +29,8 @@ def rerank_by_text(
     text_scores = iter(_text_log_likelihoods(model, sources, encoded, proposals))
     reranked = list(beams)
     for row, contenders in contested.items():
-        scores = [h.log_probability + TEXT_SCORE_WEIGHT * next(text_scores) for h in contenders]
-        shares = (torch.tensor(scores) / (1 + TEXT_SCORE_WEIGHT)).softmax(dim=0).tolist()
+        scores = [h.log_probability + weight * next(text_scores) for h in contenders]
+        shares = (torch.tensor(scores) / (1 + weight)).softmax(dim=0).tolist()
         total = min(sum(h.probability for h in contenders), 1.0)
         rescored = [
             h._replace(probability=total * share)

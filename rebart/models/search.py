@@ -1,23 +1,23 @@
-"""The search behind `rebart order`: a canonical input order, held sentences, long documents."""
+"""The search behind `rebart order`: a canonical input order, and the decoding for each quality."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from math import ceil, prod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
 
-from rebart.data.documents import Hold, Query, arrange, permutation
+from rebart.data.documents import Hold, Query, arrange
 from rebart.files import digest
 from rebart.models.beam import Beam, beam_search
 from rebart.models.cards import Calibration
 from rebart.models.decoding import ScoredOrder
 from rebart.models.formats import Source
 from rebart.models.inference import predict_orders
+from rebart.models.long_documents import Subsets, order_long_documents
 from rebart.models.network import ReBart
 from rebart.models.reranking import rerank_by_text
-from rebart.models.settings import UNITS_PER_PASS, Decoding
+from rebart.models.settings import Decoding
 
 SHUFFLES = 4  # that vote under `best`, and under `agreement`, which is otherwise greedy
 BEAM_WIDTH = 4
-SUBSET_SIZE, SUBSET_ROUNDS = 20, 3
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,16 @@ class Search:
     model: ReBart
     decoding: Decoding
     calibration: Calibration | None = None
+    subsets: Subsets = field(default_factory=Subsets)
 
     def __call__(
         self, documents: Sequence[Sequence[str]], holds: Sequence[Hold] | None = None
     ) -> list[SearchResult]:
         holds = holds or [{}] * len(documents)
         queries = [Query(units, hold) for units, hold in zip(documents, holds, strict=True)]
-        short = iter(self._one_pass([q for q in queries if len(q.sentences) <= UNITS_PER_PASS]))
-        return [
-            next(short) if len(units) <= UNITS_PER_PASS else self._many_passes(units, hold)
-            for units, hold in queries
-        ]
+        short = iter(self._one_pass([query for query in queries if not self._is_long(query)]))
+        long = iter(self._many_passes([query for query in queries if self._is_long(query)]))
+        return [next(long if self._is_long(query) else short) for query in queries]
 
     def likeliest(self, queries: Sequence[Query], width: int) -> list[Beam]:
         """The orders that a beam of that width finds for documents of up to `UNITS_PER_PASS`."""
@@ -69,6 +68,9 @@ class Search:
         """Of each document's units standing in the order given, by the numbers alone."""
         queries = [Query(units, {i: i for i in range(len(units))}) for units in documents]
         return [given.log_probability for [given] in self.likeliest(queries, width=1)]
+
+    def _is_long(self, query: Query) -> bool:
+        return len(query.sentences) > self.subsets.above
 
     def _one_pass(self, queries: Sequence[Query]) -> list[SearchResult]:
         canonical = [canonical_order(query.sentences) for query in queries]
@@ -100,24 +102,28 @@ class Search:
         confidence = self.calibration(probability, len(order)) if self.calibration else probability
         return SearchResult(order, confidence, source.truncated, len(source.input_ids))
 
-    def _many_passes(self, units: Sequence[str], hold: Hold) -> SearchResult:
-        canonical, passes = canonical_order(units), list[SearchResult]()
+    def _many_passes(self, queries: Sequence[Query]) -> list[SearchResult]:
+        canonical = [canonical_order(units) for units, _ in queries]
+        passes = [list[SearchResult]() for _ in queries]
 
-        def order_subsets(subsets: list[list[str]]) -> list[ScoredOrder]:
-            results = self._one_pass([Query(subset, {}) for subset in subsets])
-            passes.extend(results)
-            return [ScoredOrder(result.order, result.confidence) for result in results]
+        def order_subsets(subsets: list[list[list[str]]]) -> list[list[ScoredOrder]]:
+            results = iter(self._one_pass([Query(subset, {}) for subset in chain(*subsets)]))
+            by_document = [list(islice(results, len(each))) for each in subsets]
+            for earlier, latest in zip(passes, by_document, strict=True):
+                earlier += latest
+            return [[ScoredOrder(r.order, r.confidence) for r in each] for each in by_document]
 
-        order, confidence = order_long_document(arrange(units, canonical), order_subsets)
-        order = [canonical[place] for place in order if canonical[place] not in hold]
-        for unit in sorted(hold, key=hold.__getitem__):
-            order.insert(hold[unit], unit)
-        return SearchResult(
-            order=order,
-            confidence=confidence,
-            truncated=any(result.truncated for result in passes),
-            source_tokens=sum(result.source_tokens for result in passes),
-        )
+        documents = list(map(arrange, (units for units, _ in queries), canonical))
+        found = order_long_documents(documents, order_subsets, self.subsets)
+        return [
+            SearchResult(
+                order=_with_holds([canonical[row][place] for place in order], queries[row].hold),
+                confidence=confidence,
+                truncated=any(result.truncated for result in passes[row]),
+                source_tokens=sum(result.source_tokens for result in passes[row]),
+            )
+            for row, (order, confidence) in enumerate(found)
+        ]
 
 
 def canonical_order(units: Sequence[str]) -> list[int]:
@@ -126,30 +132,9 @@ def canonical_order(units: Sequence[str]) -> list[int]:
     return sorted(range(len(units)), key=lambda place: digest([document, units[place]]))
 
 
-def order_long_document(
-    units: list[str], order_subsets: Callable[[list[list[str]]], list[ScoredOrder]]
-) -> ScoredOrder:
-    """Order more units than one pass takes.
-
-    Ordering random subsets gives each unit a rough position. Windows of neighbours are then put in
-    order, three times. The probability is the product of the last windows' probabilities.
-    """
-
-    def ordered(subsets: list[list[int]]) -> tuple[list[list[int]], float]:
-        results = order_subsets([arrange(units, subset) for subset in subsets])
-        orders = [[s[i] for i in order] for s, (order, _) in zip(subsets, results, strict=True)]
-        return orders, prod(probability for _, probability in results)
-
-    size, count = len(units), ceil(len(units) / SUBSET_SIZE)
-    draws = (permutation(size, "subsets", turn) for turn in range(SUBSET_ROUNDS))
-    subsets, _ = ordered([draw[i::count] for draw in draws for i in range(count)])
-    positions = [0.0] * size
-    for subset in subsets:
-        for rank, unit in enumerate(subset):
-            positions[unit] += (rank + 0.5) / len(subset)
-    order, probability = sorted(range(size), key=positions.__getitem__), 1.0
-    for offset in (0, SUBSET_SIZE // 2, 0):  # shifted once, so that units can cross their borders
-        starts = range(-offset, size, SUBSET_SIZE)
-        windows, probability = ordered([order[max(0, at) : at + SUBSET_SIZE] for at in starts])
-        order = [unit for window in windows for unit in window]
-    return ScoredOrder(order, probability)
+def _with_holds(order: list[int], hold: Hold) -> list[int]:
+    """`order`, with the held units moved to their positions."""
+    moved = [unit for unit in order if unit not in hold]
+    for unit in sorted(hold, key=hold.__getitem__):
+        moved.insert(hold[unit], unit)
+    return moved
