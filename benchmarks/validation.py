@@ -1,0 +1,44 @@
+"""The validation documents on which the released model's decoding is chosen."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from rebart.data.corpora import documents, load_corpus
+from rebart.data.documents import Puzzle, Query, shuffle
+from rebart.experiments.evaluation import sample_rows
+from rebart.experiments.records import Prediction
+from rebart.experiments.runs import Evaluation
+from rebart.experiments.selection import evaluation_documents
+from rebart.models.beam import Beam
+
+SHORT_CORPORA = ("rocstories", "sind", "arxiv", "aan", "neurips")
+SAMPLE = 1000  # of each
+
+
+def puzzles_of(
+    data: Path, corpus: str, sample: int | None, sentences: int | None = None
+) -> list[Puzzle]:
+    """Whole documents, or the first `sentences` of those that have so many."""
+    exam = Evaluation(corpus, "validation", units=sentences, unit_length=sentences and 1)
+    split = evaluation_documents(exam, {corpus: load_corpus(corpus, data)})
+    return [shuffle(document) for document in documents(split, sample_rows(len(split), sample))]
+
+
+def short_puzzles(data: Path) -> list[Puzzle]:
+    return [puzzle for corpus in SHORT_CORPORA for puzzle in puzzles_of(data, corpus, SAMPLE)]
+
+
+def queries_of(puzzles: list[Puzzle]) -> list[Query]:
+    return [Query(puzzle.sentences, {}) for puzzle in puzzles]
+
+
+def as_predictions(puzzles: list[Puzzle], orders: Iterable[list[int]]) -> list[Prediction]:
+    """They are numbered anew, since corpora may share ids."""
+    return [
+        Prediction(id=str(number), gold=list(puzzle.gold), predicted=order)
+        for number, (puzzle, order) in enumerate(zip(puzzles, orders, strict=True))
+    ]
+
+
+def likeliest(puzzles: list[Puzzle], beams: list[Beam]) -> list[Prediction]:
+    return as_predictions(puzzles, (first.order for first, *_ in beams))
