@@ -275,6 +275,17 @@ def test_a_bad_hold_prints_nothing(refused, tmp_path, flags, cause):
     assert cause in refused("order", tmp_path / "a.jsonl", "--model", "nowhere", "--hold", *flags)
 
 
+@pytest.mark.parametrize("size", [41, 60])
+def test_holding_a_repeated_sentence_where_a_copy_stands_changes_no_text(orderer, size):
+    units = [*[s for story in STORIES[:12] for s in story][: size - 2], "Amen.", "Amen."]
+    [free] = orderer.order_many([units])
+    for position in (i for i, unit in enumerate(free.sentences) if unit == "Amen."):
+        for copy in (size - 2, size - 1):
+            [held] = orderer.order_many([units], hold={copy: position})
+            assert (held.sentences, held.order[position]) == (free.sentences, copy)
+            assert sorted(held.order) == list(range(size))
+
+
 def test_subsets_that_are_ordered_right_give_nearly_the_right_wholes():
     def sort(subset):
         assert len(subset) <= 40

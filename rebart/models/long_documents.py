@@ -13,7 +13,7 @@ from rebart.models.decoding import ScoredOrder
 from rebart.models.settings import UNITS_PER_PASS
 
 Subset = list[int]  # indices of a document's units
-# Given the subsets (document, subset, unit) as texts, it orders each: (document, subset).
+# Takes texts[document][subset][unit], and returns orders[document][subset].
 OrderSubsets = Callable[[list[list[list[str]]]], list[list[ScoredOrder]]]
 
 
@@ -33,7 +33,8 @@ class Subsets:
 
     def windows(self, order: list[int], sweep: int) -> list[Subset]:
         """Every second sweep is shifted, so that units can cross the windows' borders."""
-        starts = range(-(sweep % 2) * (self.size // 2), len(order), self.size)
+        shift = self.size // 2 if sweep % 2 else 0
+        starts = range(-shift, len(order), self.size)
         return [order[max(0, start) : start + self.size] for start in starts]
 
 

@@ -20,8 +20,9 @@ def rerank_by_text(
     beams: list[Beam],
     weight: float = TEXT_SCORE_WEIGHT,
 ) -> list[Beam]:
-    """Redistribute the contenders' probability, by a weighted mean of their two log-likelihoods.
+    """Rescore the likeliest orders as (log p(numbers) + weight × log p(text)) / (1 + weight).
 
+    Their combined probability is then divided among them by a softmax of those scores.
     Scoring a text costs about as much as ordering it, so a beam with a clear winner is left alone.
     """
     contested = {row: each for row, each in enumerate(map(_contenders, beams)) if len(each) > 1}

@@ -16,7 +16,7 @@ from rebart.models.network import ReBart
 from rebart.models.reranking import rerank_by_text
 from rebart.models.settings import Decoding
 
-SHUFFLES = 4  # that vote under `best`, and under `agreement`, which is otherwise greedy
+SHUFFLES = 4  # of the input, averaged over under `agreement`, and `best` without a text target
 BEAM_WIDTH = 4
 
 
@@ -47,13 +47,10 @@ class Search:
         return [next(long if self._is_long(query) else short) for query in queries]
 
     def likeliest(self, queries: Sequence[Query], width: int) -> list[Beam]:
-        """The orders that a beam of that width finds for documents of up to `UNITS_PER_PASS`."""
+        """Each document's likeliest orders, up to `width` of them. It must fit one pass."""
         canonical = [canonical_order(query.sentences) for query in queries]
-        sorted_queries = [
-            Query(arrange(units, places), {places.index(unit): at for unit, at in hold.items()})
-            for (units, hold), places in zip(queries, canonical, strict=True)
-        ]
-        # `best` asks for a second opinion: the text's if the model has learned it, or else a vote.
+        sorted_queries = list(map(_rearranged, queries, canonical))
+        # `best` asks for a second opinion: the text's if it was learned, or else other shuffles'.
         if self.decoding == "best" and self.model.recipe.has_text_target:
             beams = beam_search(self.model, sorted_queries, width, rerank=rerank_by_text)
         else:
@@ -65,7 +62,7 @@ class Search:
         ]
 
     def log_probabilities(self, documents: Sequence[Sequence[str]]) -> list[float]:
-        """Of each document's units standing in the order given, by the numbers alone."""
+        """The log-probability of each document's given order, which holding every unit forces."""
         queries = [Query(units, {i: i for i in range(len(units))}) for units in documents]
         return [given.log_probability for [given] in self.likeliest(queries, width=1)]
 
@@ -78,7 +75,8 @@ class Search:
             self.model.format.source(arrange(query.sentences, places))
             for query, places in zip(queries, canonical, strict=True)
         ]
-        widths, found = list(map(self._beam_width, queries)), dict[int, ScoredOrder]()
+        widths = list(map(self._beam_width, queries))
+        found: dict[int, ScoredOrder] = {}
         for width in set(widths):
             rows = [row for row in range(len(queries)) if widths[row] == width]
             if width:
@@ -92,7 +90,7 @@ class Search:
         return [self._result(source, *found[row]) for row, source in enumerate(sources)]
 
     def _beam_width(self, query: Query) -> int | None:
-        """None is `constrained_decode`: the fastest, but blind to holds and repeated sentences."""
+        """The beam's width, or None for `constrained_decode`, which knows no holds or repeats."""
         if query.hold or self.decoding in ("beam", "best"):
             return BEAM_WIDTH
         has_repeats = len(set(query.sentences)) < len(query.sentences)
@@ -110,14 +108,14 @@ class Search:
             results = iter(self._one_pass([Query(subset, {}) for subset in chain(*subsets)]))
             by_document = [list(islice(results, len(each))) for each in subsets]
             for earlier, latest in zip(passes, by_document, strict=True):
-                earlier += latest
+                earlier.extend(latest)
             return [[ScoredOrder(r.order, r.confidence) for r in each] for each in by_document]
 
         documents = list(map(arrange, (units for units, _ in queries), canonical))
         found = order_long_documents(documents, order_subsets, self.subsets)
         return [
             SearchResult(
-                order=_with_holds([canonical[row][place] for place in order], queries[row].hold),
+                order=_with_holds([canonical[row][place] for place in order], queries[row]),
                 confidence=confidence,
                 truncated=any(result.truncated for result in passes[row]),
                 source_tokens=sum(result.source_tokens for result in passes[row]),
@@ -132,9 +130,20 @@ def canonical_order(units: Sequence[str]) -> list[int]:
     return sorted(range(len(units)), key=lambda place: digest([document, units[place]]))
 
 
-def _with_holds(order: list[int], hold: Hold) -> list[int]:
-    """`order`, with the held units moved to their positions."""
-    moved = [unit for unit in order if unit not in hold]
+def _rearranged(query: Query, order: list[int]) -> Query:
+    hold = {order.index(unit): position for unit, position in query.hold.items()}
+    return Query(arrange(query.sentences, order), hold)
+
+
+def _with_holds(order: list[int], query: Query) -> list[int]:
+    """`order`, with each held unit moved to its position from the nearest copy of its text."""
+    units, hold = query
+    places, rest = list(range(len(order))), list(order)
+    for unit, position in hold.items():
+        copies = [i for i, other in enumerate(rest) if units[other] == units[unit]]
+        nearest = min(copies, key=lambda i: abs(places[i] - position))
+        rest[rest.index(unit)] = rest[nearest]
+        del rest[nearest], places[nearest]
     for unit in sorted(hold, key=hold.__getitem__):
-        moved.insert(hold[unit], unit)
-    return moved
+        rest.insert(hold[unit], unit)
+    return rest
