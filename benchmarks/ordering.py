@@ -29,13 +29,13 @@ from rebart.models.hardware import choose_hardware
 from rebart.models.loading import load_folder
 from rebart.models.sampler import chunks
 from rebart.models.search import Search, canonical_order
-from rebart.models.settings import Precision, Quality
+from rebart.models.settings import UNITS_PER_PASS, Precision, Quality
 from rebart.progress import say
 from rebart.resources import RELEASED_MODEL
 
 DOCUMENTS = {"rocstories": 256, "movie_plots": 48}
 ROUNDS = 3  # for the close rivals
-CTRANSLATE2_BATCHES = (8, 32)
+CTRANSLATE2_SETTINGS = ((4, True), (16, True), (16, False))  # batch size; a worker a thread?
 
 
 def ours(precision: Precision, quality: Quality) -> Work:
@@ -49,13 +49,17 @@ def convert(scratch: Path) -> None:
     export_for_transformers(RELEASED_MODEL, scratch / "stock")
     converter = TransformersConverter(str(scratch / "stock"))
     converter.convert(str(scratch / "converted"), quantization="int8")
+    # A vocabulary map lets it score the numbers alone, as we do.
+    numbers = " ".join(f"Ġ{number}" for number in range(UNITS_PER_PASS))
+    (scratch / "converted" / "vmap.txt").write_text(f"\t{numbers}\n", encoding="utf-8")
 
 
-def ctranslate2(scratch: Path, batch_size: int) -> Work:
-    """It has a worker for each thread, gets our tokens, and is spared the forced last number."""
+def ctranslate2(scratch: Path, batch_size: int, in_parallel: bool) -> Work:
+    """It gets our tokens, may repeat no number, and is spared the last one, which is forced."""
     from ctranslate2 import Translator
 
-    threads = {"inter_threads": torch.get_num_threads(), "intra_threads": 1}
+    workers = torch.get_num_threads() if in_parallel else 1
+    threads = {"inter_threads": workers, "intra_threads": torch.get_num_threads() // workers}
     translator = Translator(str(scratch / "converted"), compute_type="int8", **threads)
     recipe = read_card(RELEASED_MODEL).recipe
     config = AutoConfig.from_pretrained(recipe.backbone, revision=recipe.revision)
@@ -76,12 +80,14 @@ def ctranslate2(scratch: Path, batch_size: int) -> Work:
                 target_prefix=[[tokenizer.bos_token]] * len(rows),
                 beam_size=1,
                 no_repeat_ngram_size=1,
+                use_vmap=True,
                 max_decoding_length=max(sources[row].num_sentences for row in rows),
                 asynchronous=True,
             )
         orders = {}
         for row, result in zip(longest_first, pending, strict=True):
             written = tokenizer.convert_tokens_to_ids(result.result().hypotheses[0])
+            # Repair: drop what names no sentence, then append the missing sentences.
             everything = range(len(shown[row]))
             places = dict.fromkeys([*sources[row].places(written), *everything])
             orders[row] = [shown[row][place] for place in places if place in everything]
@@ -94,8 +100,10 @@ def main(data: Path, scratch: Path) -> None:
     with new_process() as process:
         process.submit(convert, scratch).result()
     rivals: dict[str, Callable[[], Work]] = {
-        f"CTranslate2, int8, batches of {size}": partial(ctranslate2, scratch, size)
-        for size in CTRANSLATE2_BATCHES
+        f"CTranslate2, batches of {size}{', in parallel' * in_parallel}": partial(
+            ctranslate2, scratch, size, in_parallel
+        )
+        for size, in_parallel in CTRANSLATE2_SETTINGS
     }
     rivals["ours, int8, `fast`"] = partial(ours, "int8", "fast")
     others = {
@@ -109,7 +117,7 @@ def main(data: Path, scratch: Path) -> None:
         timings |= time_in_turns(others, warm_up, timed)
         peer = min(each.seconds for name, each in timings.items() if "CTranslate2" in name)
         rows = []
-        for name, (seconds, gigabytes, orders) in timings.items():
+        for name, (seconds, _, orders) in timings.items():
             predictions = as_predictions(timed, orders)
             rows.append(
                 {
@@ -118,7 +126,6 @@ def main(data: Path, scratch: Path) -> None:
                     "Ratio": f"{peer / seconds:.2f}",
                     "PMR": f"{100 * estimate(predictions, 'pmr').value:.1f}",
                     "τ": f"{estimate(predictions, 'tau').value:.3f}",
-                    "GB": f"{gigabytes:.1f}",
                 }
             )
             say(" | ".join(rows[-1].values()))

@@ -46,9 +46,9 @@ def released(own):
     return require(own.profile.mixtures["released"], own, CPU)
 
 
-def export(cli, own, out):
+def export(cli, own, out, *flags):
     where = ["--profile", own.profile.source, "--results", own.root]
-    return cli("export", "released", "--out", out, *where)
+    return cli("export", "released", "--out", out, *where, *flags)
 
 
 @pytest.fixture(scope="module")
@@ -341,3 +341,12 @@ def test_a_contrast_leaves_out_documents_that_have_no_wrong_order():
     split = as_split(Document(str(i), text) for i, text in enumerate(texts))
     exam = Evaluation(corpus="own", decoding="contrast")
     assert list(evaluation_documents(exam, {"own": DatasetDict(test=split)})["id"]) == ["2"]
+
+
+def test_a_mixture_exports_to_transformers_as_its_folder_does(cli, whole, tmp_path):
+    stock = ["--format", "transformers"]
+    assert export(cli, whole, tmp_path / "direct", *stock).status == 0
+    export(cli, whole, tmp_path / "folder")
+    cli("export", "--model", tmp_path / "folder", "--out", tmp_path / "indirect", *stock)
+    direct, indirect = (tmp_path / name / "model.safetensors" for name in ("direct", "indirect"))
+    assert direct.read_bytes() == indirect.read_bytes()
