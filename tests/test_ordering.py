@@ -27,9 +27,11 @@ from rebart.metrics import kendall_tau
 from rebart.models import training
 from rebart.models.beam import beam_search
 from rebart.models.cards import read_card, write_card
+from rebart.models.decoding import ScoredOrder
 from rebart.models.inference import predict_orders
 from rebart.models.loading import load_folder
-from rebart.models.search import canonical_order, order_long_document
+from rebart.models.long_documents import Subsets, order_long_documents
+from rebart.models.search import canonical_order
 
 STORIES = [list(story.sentences) for story in toy_split("own", "train")]
 OWN_PUZZLES = [shuffle(story) for story in toy_split("own", "test")]
@@ -273,15 +275,30 @@ def test_a_bad_hold_prints_nothing(refused, tmp_path, flags, cause):
     assert cause in refused("order", tmp_path / "a.jsonl", "--model", "nowhere", "--hold", *flags)
 
 
-@pytest.mark.parametrize("size", [41, 100, 300])
-def test_subsets_that_are_ordered_right_give_nearly_the_right_whole(size):
-    def sort_each(subsets):
-        assert max(map(len, subsets)) <= 20
-        return [(sorted(range(len(s)), key=s.__getitem__), 1.0) for s in subsets]
+@pytest.mark.parametrize("size", [41, 60])
+def test_holding_a_repeated_sentence_where_a_copy_stands_changes_no_text(orderer, size):
+    units = [*[s for story in STORIES[:12] for s in story][: size - 2], "Amen.", "Amen."]
+    [free] = orderer.order_many([units])
+    for position in (i for i, unit in enumerate(free.sentences) if unit == "Amen."):
+        for copy in (size - 2, size - 1):
+            [held] = orderer.order_many([units], hold={copy: position})
+            assert (held.sentences, held.order[position]) == (free.sentences, copy)
+            assert sorted(held.order) == list(range(size))
 
-    units = [f"{i:03}" for i in permutation(size, "any")]
-    order, _ = order_long_document(units, sort_each)
-    assert kendall_tau(range(size), [int(unit) for unit in arrange(units, order)]) > 0.9
+
+def test_subsets_that_are_ordered_right_give_nearly_the_right_wholes():
+    def sort(subset):
+        assert len(subset) <= 40
+        return ScoredOrder(sorted(range(len(subset)), key=subset.__getitem__), 1.0)
+
+    def sort_each(documents):
+        return [list(map(sort, subsets)) for subsets in documents]
+
+    documents = [[f"{i:03}" for i in permutation(size, "any")] for size in (41, 100, 300)]
+    found = order_long_documents(documents, sort_each, Subsets())
+    for units, (order, _) in zip(documents, found, strict=True):
+        assert sorted(order) == list(range(len(units)))
+        assert kendall_tau(range(len(units)), list(map(int, arrange(units, order)))) > 0.9
 
 
 @pytest.mark.parametrize(
