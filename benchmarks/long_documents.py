@@ -1,6 +1,6 @@
 """Where subsets should take over from one pass, and how they should be combined.
 
-    python benchmarks/long_documents.py DATA MODEL > book/guide/measured/long_documents.md
+    python benchmarks/long_documents.py DATA MODEL
 
 The documents are the first sentences of held-out Wikipedia articles.
 """

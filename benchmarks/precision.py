@@ -1,44 +1,54 @@
-"""What bf16 and int8 cost in accuracy: the released model, decoding in each precision.
+"""What bf16 and int8 cost in accuracy: one set of weights, decoded in each precision.
 
-python benchmarks/precision.py DATA > book/guide/measured/precision.md
-python benchmarks/precision.py DATA --avx2 > book/guide/measured/precision_avx2.md
+    python benchmarks/precision.py DATA WEIGHTS > book/guide/measured/precision.md
+
+WEIGHTS is the weights.safetensors that the cpu profile's marker-rocstories leaves in the cache.
 """
-
-from avx2 import ARGUMENTS  # isort: skip
 
 import sys
 from pathlib import Path
 
 from reporting import markdown_table, measured_on
-from validation import as_predictions, puzzles_of
 
 from rebart.analysis.statistics import estimate, paired_difference
-from rebart.data.documents import Puzzle
+from rebart.data.corpora import documents, load_corpus
+from rebart.data.documents import Puzzle, shuffle
+from rebart.experiments.evaluation import sample_rows
+from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import Prediction
 from rebart.models.hardware import choose_hardware
-from rebart.models.loading import load_folder
-from rebart.models.search import Search
+from rebart.models.inference import predict_orders
+from rebart.models.loading import load_model
 from rebart.models.settings import Precision
 from rebart.report.numbers import format_number
-from rebart.resources import RELEASED_MODEL
 
-DOCUMENTS = {"rocstories": 1000, "sind": 400, "arxiv": 400}
-
-
-def predict(puzzles: list[Puzzle], precision: Precision) -> list[Prediction]:
-    search = Search(load_folder(RELEASED_MODEL, "cpu", precision), "fast")
-    return as_predictions(puzzles, (r.order for r in search([p.sentences for p in puzzles])))
+DOCUMENTS = 2000
+PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")
 
 
-def main(data: Path) -> None:
-    hardware = choose_hardware("cpu")
-    puzzles = [p for corpus, count in DOCUMENTS.items() for p in puzzles_of(data, corpus, count)]
-    precisions: list[Precision] = ["fp32", hardware.precision, "int8"]
-    found = {precision: predict(puzzles, precision) for precision in dict.fromkeys(precisions)}
+def orders(puzzles: list[Puzzle], weights: Path, precision: Precision) -> list[list[int]]:
+    recipe = load_profile("cpu").recipes["rocstories"]
+    model = load_model(recipe, choose_hardware("cpu", precision), weights, inference_only=True)
+    sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
+    return [ordered.order for ordered in predict_orders(model, sources)]
+
+
+def main(data: Path, weights: Path) -> None:
+    conditions = measured_on(choose_hardware("cpu"))
+    split = load_corpus("rocstories", data)["validation"]
+    puzzles = [shuffle(d) for d in documents(split, sample_rows(len(split), DOCUMENTS))]
+    found = {precision: orders(puzzles, weights, precision) for precision in PRECISIONS}
+    predictions = {
+        precision: [
+            Prediction(id=puzzle.id, gold=list(puzzle.gold), predicted=order)
+            for puzzle, order in zip(puzzles, predicted, strict=True)
+        ]
+        for precision, predicted in found.items()
+    }
     rows = []
-    for precision, predicted in found.items():
-        same = sum(a == b for a, b in zip(predicted, found["fp32"], strict=True))
-        change = paired_difference(predicted, found["fp32"], "pmr")
+    for precision, predicted in predictions.items():
+        same = sum(a == b for a, b in zip(found[precision], found["fp32"], strict=True))
+        change = paired_difference(predicted, predictions["fp32"], "pmr")
         row = {
             "Precision": precision,
             "PMR": format_number(estimate(predicted, "pmr")),
@@ -47,10 +57,10 @@ def main(data: Path) -> None:
         }
         rows.append(row)
     print(markdown_table(rows))
-    print(f"{len(puzzles):,} validation documents, with 95% intervals. {measured_on(hardware)}")
+    print(f"{len(puzzles):,} validation stories, with 95% intervals. {conditions}")
 
 
 if __name__ == "__main__":
-    if len(ARGUMENTS) != 1:
+    if len(sys.argv) != 3:
         sys.exit(__doc__)
-    main(Path(ARGUMENTS[0]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,6 +1,8 @@
 """What `best` should be: a beam, a vote over shuffles, or the text's likelihood at some weight.
 
-python benchmarks/reranking.py DATA MODEL > book/guide/measured/reranking.md
+    python benchmarks/reranking.py DATA MODEL
+
+MODEL is the folder of a model that has the text target.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The validation documents on which the released model's decoding is chosen."""
+"""The validation documents on which a model's decodings are compared."""
 
 from collections.abc import Iterable
 from pathlib import Path

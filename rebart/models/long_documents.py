@@ -19,7 +19,7 @@ OrderSubsets = Callable[[list[list[list[str]]]], list[list[ScoredOrder]]]
 
 @dataclass(frozen=True)
 class Subsets:
-    """The defaults were chosen on validation, by `benchmarks/long_documents.py`."""
+    """How a long document is divided. `benchmarks/long_documents.py` compares other settings."""
 
     above: int = UNITS_PER_PASS  # a document of more units than this is ordered in subsets
     size: int = 20  # the most units in a subset or a window
