@@ -275,7 +275,7 @@ def test_a_bad_hold_prints_nothing(refused, tmp_path, flags, cause):
     assert cause in refused("order", tmp_path / "a.jsonl", "--model", "nowhere", "--hold", *flags)
 
 
-@pytest.mark.parametrize("size", [41, 60])
+@pytest.mark.parametrize("size", [41, 50])
 def test_holding_a_repeated_sentence_where_a_copy_stands_changes_no_text(orderer, size):
     units = [*[s for story in STORIES[:12] for s in story][: size - 2], "Amen.", "Amen."]
     [free] = orderer.order_many([units])
