@@ -288,7 +288,7 @@ def test_holding_a_repeated_sentence_where_a_copy_stands_changes_no_text(orderer
 
 def test_subsets_that_are_ordered_right_give_nearly_the_right_wholes():
     def sort(subset):
-        assert len(subset) <= 40
+        assert len(subset) <= 20
         return ScoredOrder(sorted(range(len(subset)), key=subset.__getitem__), 1.0)
 
     def sort_each(documents):
