@@ -9,13 +9,11 @@ import sys
 from pathlib import Path
 
 from reporting import markdown_table, measured_on
+from validation import as_predictions, puzzles_of
 
 from rebart.analysis.statistics import estimate, paired_difference
-from rebart.data.corpora import documents, load_corpus
-from rebart.data.documents import Puzzle, shuffle
-from rebart.experiments.evaluation import sample_rows
+from rebart.data.documents import Puzzle
 from rebart.experiments.profiles import load_profile
-from rebart.experiments.records import Prediction
 from rebart.models.hardware import choose_hardware
 from rebart.models.inference import predict_orders
 from rebart.models.loading import load_model
@@ -35,16 +33,9 @@ def orders(puzzles: list[Puzzle], weights: Path, precision: Precision) -> list[l
 
 def main(data: Path, weights: Path) -> None:
     conditions = measured_on(choose_hardware("cpu"))
-    split = load_corpus("rocstories", data)["validation"]
-    puzzles = [shuffle(d) for d in documents(split, sample_rows(len(split), DOCUMENTS))]
+    puzzles = puzzles_of(data, "rocstories", DOCUMENTS)
     found = {precision: orders(puzzles, weights, precision) for precision in PRECISIONS}
-    predictions = {
-        precision: [
-            Prediction(id=puzzle.id, gold=list(puzzle.gold), predicted=order)
-            for puzzle, order in zip(puzzles, predicted, strict=True)
-        ]
-        for precision, predicted in found.items()
-    }
+    predictions = {precision: as_predictions(puzzles, each) for precision, each in found.items()}
     rows = []
     for precision, predicted in predictions.items():
         same = sum(a == b for a, b in zip(found[precision], found["fp32"], strict=True))

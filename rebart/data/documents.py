@@ -9,8 +9,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+T = TypeVar("T")
 Hold = Mapping[int, int]  # a sentence's index in the input -> its position in the result
 TEST_SHUFFLE = "test"
 NO_PLACE = -1
@@ -66,8 +67,8 @@ def text_key(sentences: Sequence[str]) -> bytes:
     return hashlib.sha256(words.encode(errors="replace")).digest()[:10]
 
 
-def arrange(sentences: Sequence[str], order: Sequence[int]) -> list[str]:
-    return [sentences[place] for place in order]
+def arrange(items: Sequence[T], order: Sequence[int]) -> list[T]:
+    return [items[place] for place in order]
 
 
 def parse_order(value: object) -> list[int] | None:

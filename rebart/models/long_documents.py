@@ -65,7 +65,7 @@ def order_long_documents(
 
 
 def _as_units(subset: Subset, scored: ScoredOrder) -> ScoredOrder:
-    return scored._replace(order=[subset[place] for place in scored.order])
+    return scored._replace(order=arrange(subset, scored.order))
 
 
 def _by_mean_position(subsets: list[ScoredOrder]) -> list[int]:
