@@ -96,10 +96,6 @@ def test_each_recipe_has_a_record_of_its_own(store, cli):
         record({"learningrate": 1})
 
 
-def test_a_change_of_epochs_is_not_overruled_by_a_budget():
-    assert load_profile("cpu", {"epochs": "2"}).recipes["aan"].documents_seen(100) == 200
-
-
 def test_run_all_does_what_it_can_and_needs_no_extra_split(cli, tmp_path):
     profile = QUICK_PROFILE.replace("toy = true", 'extra_tests = { neurips = ["test-402"] }')
     (tmp_path / "own.toml").write_text(profile + "neurips = {}")

@@ -8,28 +8,20 @@ other systems' predictions, for the book to list beside the runs.
 """
 
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt, TypeAdapter, with_config
 
-from rebart.data.names import CATEGORIES, CORPORA, GALLERY, TITLES, check_corpus
+from rebart.data.names import CATEGORIES, CORPORA, TITLES, check_corpus
 from rebart.errors import UserError, summarize
-from rebart.experiments.runs import (
-    MIXTURE,
-    NO_UNKNOWN_KEYS,
-    BaselineSettings,
-    Branch,
-    ProbeSettings,
-    Training,
-)
+from rebart.experiments.profiles.inheritance import BUILT_IN, Table, overridden, read_table
+from rebart.experiments.profiles.mixtures import check_mixture, mixture_fields
+from rebart.experiments.runs import NO_UNKNOWN_KEYS, BaselineSettings, ProbeSettings, Training
 from rebart.models.settings import Recipe
 
-BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 TESTING_KEYS = (
     "test_sample",
     "validation_sample",
@@ -115,7 +107,7 @@ def load_profile(name_or_path: str, changes: Mapping[str, Any] | None = None) ->
     return replace(changed, changes=changes, changed_runs=frozenset(names))
 
 
-def _load(name_or_path: str, changes: dict[str, Any]) -> Profile:
+def _load(name_or_path: str, changes: Table) -> Profile:
     built_in = name_or_path in BUILT_IN
     path = BUILT_IN[name_or_path] if built_in else Path(name_or_path).expanduser().absolute()
     if not (path.suffix == ".toml" and path.is_file()):
@@ -126,11 +118,11 @@ def _load(name_or_path: str, changes: dict[str, Any]) -> Profile:
     if not built_in and path.stem in BUILT_IN:
         raise UserError(f"{path} would share the records of profile {path.stem}: rename the file.")
     try:
-        fields = _fields(_read(path), changes)
+        fields = _fields(read_table(path), changes)
         origin = {"name": path.stem, "source": name_or_path if built_in else str(path)}
         profile = TypeAdapter(Profile).validate_python(fields | origin)
         for mixture in profile.mixtures.values():
-            _check_mixture(mixture, profile)
+            check_mixture(mixture, profile.variants, profile.recipes)
         outside = profile.predictions.items()
         if unknown := {entry.corpus for _, entry in outside} - {*CORPORA, *profile.recipes}:
             raise ValueError(f"[predictions] names the unknown corpus {min(unknown)!r}")
@@ -142,36 +134,14 @@ def _load(name_or_path: str, changes: dict[str, Any]) -> Profile:
         ) from None
 
 
-def _read(path: Path) -> dict[str, Any]:
-    """The file's keys, over those of the profile that it extends. Tables are merged by key."""
-    table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    if "extends" not in table:
-        return table
-    if table["extends"] not in BUILT_IN:
-        raise ValueError(f"`extends` must be one of {', '.join(BUILT_IN)}")
-    base, recipe = _read(BUILT_IN[table["extends"]]), table.get("recipe", {})
-    base["recipe"] = _changed(base["recipe"], recipe)
-    for corpus, entry in base["corpora"].items():
-        if "epochs" in recipe | table.get("corpora", {}).get(corpus, {}):
-            entry.pop("documents", None)  # or that budget would overrule the user's epochs
-    return dict(_merged(base, table))
-
-
-def _merged(base: Any, changes: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(changes, dict)):
-        return changes
-    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
-
-
-def _fields(table: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _fields(table: Table, changes: Table) -> Table:
+    """`Profile`'s fields, with every run's recipe spelt out in full."""
     shared, corpora = table.pop("recipe", {}), table.pop("corpora", None)
     if not (corpora and isinstance(corpora, dict)):
         raise ValueError("it needs a [corpora] table")
     if not shared and not any("backbone" in entry for entry in corpora.values()):
-        shared = _read(BUILT_IN["cpu"])["recipe"]
-    if "epochs" in changes:  # or a budget of documents would overrule it
-        changes = {"documents": None} | changes
-    recipes = {check_corpus(c): _changed(shared | entry, changes) for c, entry in corpora.items()}
+        shared = read_table(BUILT_IN["cpu"])["recipe"]
+    recipes = {check_corpus(c): overridden(shared, entry, changes) for c, entry in corpora.items()}
     if articles := recipes.keys() & CATEGORIES.keys():
         raise ValueError(f"only a mixture can train on {min(articles)}")
     for corpus in (*table.get("curve_samples", {}), *table.get("extra_tests", {})):
@@ -180,9 +150,10 @@ def _fields(table: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         _check_name(name)
     variants = dict(table.pop("variants", {}))
     variants = {name: _variant(name, dict(entry), recipes) for name, entry in variants.items()}
-    mixtures: dict[str, Any] = {}
+    mixtures: Table = {}
     for name, entry in dict(table.get("mixtures", {})).items():
-        mixtures[name] = _mixture(name, dict(entry), shared, mixtures)
+        _check_name(name)
+        mixtures[name] = mixture_fields(name, dict(entry), shared, mixtures)
         mixtures[name]["toy"] = table.get("toy", False)
     return table | {"recipes": recipes, "variants": variants, "mixtures": mixtures}
 
@@ -193,7 +164,7 @@ def _check_name(name: str, own_corpora: Iterable[str] = ()) -> None:
         raise ValueError(f"{name!r} needs a plain name of its own, like text-aan")
 
 
-def _variant(name: str, entry: dict[str, Any], recipes: dict[str, Any]) -> dict[str, Any]:
+def _variant(name: str, entry: Table, recipes: Table) -> Table:
     _check_name(name, recipes)
     corpus = entry.pop("corpus", None)
     testing = {key: entry.pop(key, None) for key in TESTING_KEYS}
@@ -203,71 +174,6 @@ def _variant(name: str, entry: dict[str, Any], recipes: dict[str, Any]) -> dict[
     if source := entry.pop("recipe_from", None):
         if source not in BUILT_IN:
             raise ValueError(f"`recipe_from` must be one of {', '.join(BUILT_IN)}")
-        other = _read(BUILT_IN[source])
+        other = read_table(BUILT_IN[source])
         recipe = other["recipe"] | other["corpora"].get(corpus, {})
-    return testing | {"corpus": corpus, "recipe": _changed(recipe, entry)}
-
-
-def _mixture(
-    name: str, entry: dict[str, Any], shared: dict[str, Any], earlier: dict[str, Any]
-) -> dict[str, Any]:
-    _check_name(name)
-    stages = _trunk_stages(name, entry, earlier) if "branch" in entry else []
-    if stages:
-        shared = stages[-1]["recipe"] | {"seed": stages[0]["recipe"]["seed"]}
-    recipe = _changed(shared, dict(entry.pop("recipe", {})))
-    for number, stage in enumerate(map(dict, entry.get("stages", [])), start=len(stages)):
-        # A stage is one pass over its draws, shuffled in its own way.
-        one_pass = {"documents": None, "epochs": 1, "seed": recipe.get("seed", 0) + number}
-        stages.append(stage | {"recipe": recipe | one_pass | stage.get("recipe", {})})
-    exams = [
-        {"stage": len(stages), "decoding": "fast"} | dict(zip(exam, choice, strict=True))
-        for exam in map(dict, entry.pop("exams", []))
-        for choice in product(*(v if isinstance(v, list) else [v] for v in exam.values()))
-    ]
-    if unknown := entry.keys() - {"stages", "showcase", "branch"}:
-        raise ValueError(f"the mixture {name!r} has an unknown key {min(unknown)!r}")
-    return entry | {"name": name, "corpus": MIXTURE, "stages": stages, "evaluations": exams}
-
-
-def _trunk_stages(name: str, entry: dict[str, Any], earlier: dict[str, Any]) -> list[Any]:
-    branch = TypeAdapter(Branch).validate_python(entry["branch"])
-    stages: list[Any] = earlier.get(branch.of, {}).get("stages", [])
-    if branch.after > len(stages) or not entry.get("stages"):
-        raise ValueError(
-            f"the mixture {name!r} needs `stages` of its own, and a mixture {branch.of!r} "
-            f"above it that has a stage {branch.after}"
-        )
-    return stages[: branch.after]
-
-
-def _check_mixture(mixture: Training, profile: Profile) -> None:
-    recipes, exams = [stage.recipe for stage in mixture.stages], mixture.evaluations
-    unknown = sorted(mixture.corpora - {*TITLES, *profile.recipes, GALLERY, MIXTURE})
-    networks = {(recipe.backbone, recipe.revision, recipe.lora_rank) for recipe in recipes}
-    needs = {
-        "a name that no variant has": mixture.name not in profile.variants,
-        "one or more `stages`, on one backbone and LoRA rank": len(networks) == 1,
-        "`draws` in each stage": all(stage.draws for stage in mixture.stages),
-        "exams on validation, test or test-402, with no `percent` or n-gram ban": all(
-            exam.split in ("validation", "test", "test-402")
-            and not (exam.percent != 100 or exam.no_repeat_ngram_size)
-            for exam in exams
-        ),
-        "an output of numbers": all(recipe.output == "numbers" for recipe in recipes),
-        f"known corpora, and not {', '.join(unknown)}": not unknown,
-        "exams on stages that it has": all(exam.stage <= len(recipes) for exam in exams),
-        "each exam once": len({exam.name for exam in exams}) == len(exams),
-        "`units` in an exam that has `unit_length`, or is on Wikipedia": all(
-            exam.units for exam in exams if exam.unit_length or exam.corpus in CATEGORIES
-        ),
-    }
-    for need, met in needs.items():
-        if not met:
-            raise ValueError(f"the mixture {mixture.name!r} needs {need}")
-
-
-def _changed(recipe: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """`recipe` with `changes`. A new backbone does not inherit the old one's revision."""
-    dropped = "revision" if "backbone" in changes else None
-    return {name: value for name, value in recipe.items() if name != dropped} | changes
+    return testing | {"corpus": corpus, "recipe": overridden(recipe, entry)}
