@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 TIMEOUT = timedelta(hours=48)  # the main process may be waiting for another run's lock
+GRADIENTS_PER_BUCKET = 32  # sent together, since LoRA's are many and small
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,18 @@ class Distributed:
         if not self.accelerator:
             return
         from torch.distributed import all_reduce
+        from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+        gradients = []
         for weight in weights:
             if weight.grad is None:  # the step had no document for this process
                 weight.grad = weight.new_zeros(weight.shape)
-            all_reduce(weight.grad)
+            gradients.append(weight.grad)
+        for start in range(0, len(gradients), GRADIENTS_PER_BUCKET):
+            bucket = gradients[start : start + GRADIENTS_PER_BUCKET]
+            joined = parameters_to_vector(bucket)
+            all_reduce(joined)
+            vector_to_parameters(joined, bucket)
 
 
 def init_distributed(device: str) -> Distributed:
