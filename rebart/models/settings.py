@@ -35,7 +35,7 @@ def check_device(device: object) -> None:
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """A training's settings. The defaults are the paper's; the guide's Profiles page has each."""
+    """A training's settings. The defaults are the authors'; the guide's Profiles page has each."""
 
     backbone: str
     revision: str | None = None

@@ -1,8 +1,13 @@
 """Which setting wins, where a profile gives one in several places."""
 
+import re
+
 import pytest
 
+from rebart.analysis.published import published_by_corpus
 from rebart.experiments.profiles import load_profile
+from rebart.models.settings import Recipe
+from rebart.resources import project_root
 
 OWN = '[recipe]\nbackbone = "first"\nrevision = "abc"\ndocuments = 7\n[corpora]\n'
 EXTENDING = 'extends = "cpu"\n'
@@ -42,3 +47,12 @@ def test_a_sweep_of_epochs_is_not_overruled_by_a_budget():
 def test_a_budget_is_not_overruled_by_inherited_epochs(recipes):
     recipe = recipes('extends = "paper"\n[recipe]\ndocuments = 7')["marker-aan"]
     assert recipe.documents_seen(100) == 7
+
+
+def test_the_changelogs_profile_has_the_authors_settings(recipes):
+    changelog = (project_root() / "CHANGELOG.md").read_text()
+    restored = recipes(re.search(r"# authors.toml(.*?)```", changelog, re.DOTALL)[1])
+    table = published_by_corpus("table2")[["epochs", "learning_rate", "batch_size"]]
+    for corpus, settings in table.to_dict("index").items():
+        assert restored[f"marker-{corpus}"] == Recipe(backbone="facebook/bart-large", **settings)
+    assert {(r.marker_start, r.accumulation) for r in restored.values()} == {("normal", 8)}
