@@ -1,45 +1,46 @@
-"""What bf16 and int8 cost in accuracy: one set of weights, decoded in each precision.
+"""What bf16 and int8 cost in accuracy: the released model, decoding in each precision.
 
-    python benchmarks/precision.py DATA WEIGHTS > book/guide/measured/precision.md
-
-WEIGHTS is the weights.safetensors that the cpu profile's marker-rocstories leaves in the cache.
+python benchmarks/precision.py DATA > book/guide/measured/precision.md
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 
+from avx2 import call_with_avx2_only
 from reporting import markdown_table, measured_on
 from validation import as_predictions, puzzles_of
 
 from rebart.analysis.statistics import estimate, paired_difference
 from rebart.data.documents import Puzzle
-from rebart.experiments.profiles import load_profile
+from rebart.experiments.records import Prediction
 from rebart.models.hardware import choose_hardware
-from rebart.models.inference import predict_orders
-from rebart.models.loading import load_model
+from rebart.models.loading import load_folder
+from rebart.models.search import Search
 from rebart.models.settings import Precision
+from rebart.progress import say
 from rebart.report.numbers import format_number
+from rebart.resources import RELEASED_MODEL
 
-DOCUMENTS = 2000
+DOCUMENTS = {"rocstories": 1000, "sind": 400, "arxiv": 400}
 PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")
 
 
-def orders(puzzles: list[Puzzle], weights: Path, precision: Precision) -> list[list[int]]:
-    recipe = load_profile("cpu").recipes["rocstories"]
-    model = load_model(recipe, choose_hardware("cpu", precision), weights, inference_only=True)
-    sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
-    return [ordered.order for ordered in predict_orders(model, sources)]
+def predict(puzzles: list[Puzzle], precision: Precision) -> list[Prediction]:
+    say(f"Ordering in {precision}.")
+    search = Search(load_folder(RELEASED_MODEL, "cpu", precision), "fast")
+    return as_predictions(puzzles, (r.order for r in search([p.sentences for p in puzzles])))
 
 
-def main(data: Path, weights: Path) -> None:
+def main(data: Path) -> None:
     conditions = measured_on(choose_hardware("cpu"))
-    puzzles = puzzles_of(data, "rocstories", DOCUMENTS)
-    found = {precision: orders(puzzles, weights, precision) for precision in PRECISIONS}
-    predictions = {precision: as_predictions(puzzles, each) for precision, each in found.items()}
+    puzzles = [p for corpus, count in DOCUMENTS.items() for p in puzzles_of(data, corpus, count)]
+    found = {"int8, held to AVX2": call_with_avx2_only(partial(predict, puzzles, "int8"))}
+    found = {str(precision): predict(puzzles, precision) for precision in PRECISIONS} | found
     rows = []
-    for precision, predicted in predictions.items():
-        same = sum(a == b for a, b in zip(found[precision], found["fp32"], strict=True))
-        change = paired_difference(predicted, predictions["fp32"], "pmr")
+    for precision, predicted in found.items():
+        same = sum(a == b for a, b in zip(predicted, found["fp32"], strict=True))
+        change = paired_difference(predicted, found["fp32"], "pmr")
         row = {
             "Precision": precision,
             "PMR": format_number(estimate(predicted, "pmr")),
@@ -48,10 +49,10 @@ def main(data: Path, weights: Path) -> None:
         }
         rows.append(row)
     print(markdown_table(rows))
-    print(f"{len(puzzles):,} validation stories, with 95% intervals. {conditions}")
+    print(f"{len(puzzles):,} validation documents, with 95% intervals. {conditions}")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]))
