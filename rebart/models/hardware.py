@@ -84,4 +84,4 @@ def _has_bf16(device: torch.device) -> bool:
 def _gains_from_int8() -> bool:
     """AMX is left out: its bf16 is so fast that the rounding may cost more than it saves."""
     has = torch.cpu.get_capabilities().get
-    return bool(has("avx512_bf16") and has("avx512_vnni") and not has("amx_bf16"))
+    return bool(has("avx2") and not has("amx_bf16"))

@@ -108,10 +108,11 @@ def test_int8_needs_frozen_weights():
     ("flags", "frozen", "wanted"),
     [
         ([], True, "fp32"),
-        (["avx512_vnni"], True, "fp32"),
-        (["avx512_vnni", "avx512_bf16"], False, "bf16"),
-        pytest.param(["avx512_vnni", "avx512_bf16"], True, "int8", marks=x86_only),
-        (["avx512_vnni", "avx512_bf16", "amx_bf16"], True, "bf16"),
+        (["avx2"], False, "fp32"),
+        pytest.param(["avx2"], True, "int8", marks=x86_only),
+        (["avx2", "avx512_vnni", "avx512_bf16"], False, "bf16"),
+        pytest.param(["avx2", "avx512_vnni", "avx512_bf16"], True, "int8", marks=x86_only),
+        (["avx2", "avx512_vnni", "avx512_bf16", "amx_bf16"], True, "bf16"),
     ],
 )
 def test_the_precision_follows_the_processor(flags, frozen, wanted, monkeypatch):
