@@ -1,12 +1,13 @@
 """Where subsets should take over from one pass, and how they should be combined.
 
-    python benchmarks/long_documents.py DATA MODEL
+    python benchmarks/long_documents.py DATA MODEL > book/guide/measured/long_documents.md
 
-The documents are the first sentences of held-out Wikipedia articles.
+The documents are the first sentences of held-out Wikipedia articles, and of validation plots.
 """
 
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from reporting import markdown_table, measured_on
 from validation import as_predictions, puzzles_of
@@ -19,40 +20,51 @@ from rebart.models.network import ReBart
 from rebart.models.search import Search
 from rebart.models.settings import UNITS_PER_PASS
 
-SAMPLES = {20: 48, 30: 48, 40: 48, 100: 20}  # documents of each corpus, by their sentences
-CORPORA = ("wikipedia_any", "wikipedia_people", "wikipedia_cities")
-METHODS = {
-    "One pass": Subsets(above=UNITS_PER_PASS),
-    **{
-        f"{size} units, {rounds} rounds, {sweeps} sweeps": Subsets(size, size, rounds, sweeps)
-        for size, rounds, sweeps in [(10, 3, 3), (20, 3, 0), (20, 3, 3), (20, 6, 1), (40, 3, 3)]
-    },
+
+class Sample(NamedTuple):
+    corpora: tuple[str, ...]
+    sentences: int
+    documents: int  # of each corpus
+
+    def puzzles(self, data: Path) -> list[Puzzle]:
+        return [
+            p for c in self.corpora for p in puzzles_of(data, c, self.documents, self.sentences)
+        ]
+
+
+WIKIPEDIA = ("wikipedia_any", "wikipedia_people", "wikipedia_cities")
+SAMPLES = {
+    **{f"Articles, {n}": Sample(WIKIPEDIA, n, 64) for n in (20, 30, 40)},
+    "Articles, 100": Sample(WIKIPEDIA, 100, 32),
+    "Plots, 30": Sample(("movie_plots",), 30, 192),
 }
-BATCH_TOKENS_ON_GPU = 131_072
+# The most units in a subset, the rounds of random subsets, and the sweeps of windows.
+DIVISIONS = [(10, 3, 3), (20, 3, 0), (20, 3, 3), (20, 6, 0), (20, 6, 3), (40, 3, 3), (40, 6, 0)]
+METHODS = {"One pass": Subsets(above=UNITS_PER_PASS)} | {
+    f"Subsets of {size}: {rounds} rounds, {sweeps} sweeps": Subsets(size, size, rounds, sweeps)
+    for size, rounds, sweeps in DIVISIONS
+}
 
 
-def tau(model: ReBart, puzzles: list[Puzzle], subsets: Subsets) -> str:
+def tau(model: ReBart, data: Path, sample: str, method: str) -> str:
+    subsets = METHODS[method]
+    if (SAMPLES[sample].sentences > subsets.above) == (method == "One pass"):
+        return "–"
+    puzzles = SAMPLES[sample].puzzles(data)
     results = Search(model, "fast", subsets=subsets)([puzzle.sentences for puzzle in puzzles])
     found = estimate(as_predictions(puzzles, (result.order for result in results)), "tau")
-    return f"{found.value:.2f} ± {(found.high - found.low) / 2:.2f}"
+    return f"{found.value:.3f} ± {(found.high - found.low) / 2:.3f}"
 
 
-def main(data: Path, folder: Path) -> None:
-    model, rows = load_folder(folder), {method: {"Method": method} for method in METHODS}
-    if model.hardware.device.type == "cuda":
-        model.runtime.decoding.tokens = BATCH_TOKENS_ON_GPU
-    counts = []
-    for length, sample in SAMPLES.items():
-        puzzles = [p for corpus in CORPORA for p in puzzles_of(data, corpus, sample, length)]
-        counts.append(str(len(puzzles)))
-        for method, subsets in METHODS.items():
-            applies = (length > subsets.above) != (method == "One pass")
-            rows[method][f"τ at {length}"] = tau(model, puzzles, subsets) if applies else "–"
-    print(markdown_table(list(rows.values())))
-    print(f"{', '.join(counts)} validation documents. {measured_on(model.hardware)}")
+def report(model: ReBart, data: Path, taus: dict[tuple[str, str], str]) -> None:
+    rows = [{"Method": m} | {sample: taus[sample, m] for sample in SAMPLES} for m in METHODS]
+    counts = {name: str(len(sample.puzzles(data))) for name, sample in SAMPLES.items()}
+    print(markdown_table([*rows, {"Method": "Documents"} | counts]))
+    print(measured_on(model.hardware))
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    data, model = Path(sys.argv[1]), load_folder(Path(sys.argv[2]))
+    report(model, data, {(s, m): tau(model, data, s, m) for s in SAMPLES for m in METHODS})

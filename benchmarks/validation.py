@@ -12,7 +12,7 @@ from rebart.experiments.selection import evaluation_documents
 from rebart.models.beam import Beam
 
 SHORT_CORPORA = ("rocstories", "sind", "arxiv", "aan", "neurips")
-SAMPLE = 1000  # of each
+SAMPLE = 2000  # of each
 
 
 def puzzles_of(
