@@ -36,7 +36,7 @@ WIKIPEDIA = ("wikipedia_any", "wikipedia_people", "wikipedia_cities")
 SAMPLES = {
     **{f"Articles, {n}": Sample(WIKIPEDIA, n, 64) for n in (20, 30, 40)},
     "Articles, 100": Sample(WIKIPEDIA, 100, 32),
-    "Plots, 30": Sample(("movie_plots",), 30, 192),
+    "Plots, 20": Sample(("movie_plots",), 20, 192),
 }
 # The most units in a subset, the rounds of random subsets, and the sweeps of windows.
 DIVISIONS = [(10, 3, 3), (20, 3, 0), (20, 3, 3), (20, 6, 0), (20, 6, 3), (40, 3, 3), (40, 6, 0)]
