@@ -57,8 +57,9 @@ def load_backbone(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()  # or it reports the unused classifier of -mnli
     try:
         config = _with_dropout(AutoConfig.from_pretrained(name, **origin), recipe)
+        # With `use_kernels`, a GPU would download compiled code from the hub, and run it.
         network = AutoModelForSeq2SeqLM.from_pretrained(
-            name, config=config, dtype=dtype, weights_only=True, **origin
+            name, config=config, dtype=dtype, weights_only=True, use_kernels=False, **origin
         )
         return network, AutoTokenizer.from_pretrained(name, **origin)
     except (OSError, ValueError, UnpicklingError, SafetensorError) as error:

@@ -11,6 +11,7 @@ from rebart.data.documents import Query
 from rebart.data.toy import toy_split
 from rebart.experiments.execution import Machine, require
 from rebart.models import training
+from rebart.models.backbones import load_backbone
 from rebart.models.beam import beam_search
 from rebart.models.decoding import greedy_decode
 from rebart.models.hardware import choose_hardware
@@ -120,6 +121,19 @@ def test_training_resumes_on_either_device(tmp_path, monkeypatch, capsys, first,
         losses(first, "parts", (50, stop))
     assert losses(then, "parts") == pytest.approx(losses("cpu", "whole"), abs=2e-3)
     assert "Resuming training after step 4 of 10" in capsys.readouterr().err
+
+
+@each_backbone
+def test_a_saved_backbone_trains_and_predicts_without_the_hub(tmp_path, monkeypatch, backbone):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    for part in load_backbone(replace(SHORT, backbone=backbone), torch.float32):
+        part.save_pretrained(tmp_path / "backbone")
+    recipe = replace(SHORT, backbone=str(tmp_path / "backbone"), documents=160)
+    model = ReBart(recipe, choose_hardware(GPU))
+    losses = train(model, CORPUS["train"], tmp_path / "checkpoint").losses
+    [decoded] = predict(model, [model.format.source(PUZZLES[0].sentences)])
+    assert losses[-1] < losses[0]
+    assert sorted(decoded.constrained) == sorted(PUZZLES[0].gold)
 
 
 def test_a_run_takes_the_gpu_and_its_record_says_so(run, store):
