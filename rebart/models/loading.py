@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rebart.errors import UserError
-from rebart.models import cpu
+from rebart.models import cpu, gpu
 from rebart.models.cards import WEIGHTS, read_card
 from rebart.models.checkpoints import load_weights
 from rebart.models.hardware import Hardware, choose_hardware
@@ -25,6 +25,8 @@ def load_model(
         model.eval()
     if hardware.device.type == "cpu":
         cpu.optimize(model, inference_only)
+    else:
+        gpu.optimize(model)
     if hardware.batch_tokens:
         model.runtime.training.tokens = model.runtime.decoding.tokens = hardware.batch_tokens
     return model

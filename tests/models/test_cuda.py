@@ -17,6 +17,7 @@ from rebart.models.decoding import greedy_decode
 from rebart.models.hardware import choose_hardware
 from rebart.models.inference import predict
 from rebart.models.introspection import attention_norms, sentence_vectors, text_loss
+from rebart.models.loading import load_model
 from rebart.models.network import ReBart
 from rebart.models.reranking import rerank_by_text
 from rebart.models.training import train
@@ -35,7 +36,7 @@ def twins(tmp_path):
         recipe = replace(SHORT, documents=1600, **settings)
         on_cpu = ReBart(recipe, choose_hardware("cpu", "fp32"))
         train(on_cpu, CORPUS["train"], tmp_path / "checkpoint")
-        on_gpu = ReBart(recipe, choose_hardware(GPU, precision))
+        on_gpu = load_model(recipe, choose_hardware(GPU, precision))
         on_gpu.load_state_dict(on_cpu.state_dict())
         return on_cpu, on_gpu
 
@@ -129,7 +130,7 @@ def test_a_saved_backbone_trains_and_predicts_without_the_hub(tmp_path, monkeypa
     for part in load_backbone(replace(SHORT, backbone=backbone), torch.float32):
         part.save_pretrained(tmp_path / "backbone")
     recipe = replace(SHORT, backbone=str(tmp_path / "backbone"), documents=160)
-    model = ReBart(recipe, choose_hardware(GPU))
+    model = load_model(recipe, choose_hardware(GPU))
     losses = train(model, CORPUS["train"], tmp_path / "checkpoint").losses
     [decoded] = predict(model, [model.format.source(PUZZLES[0].sentences)])
     assert losses[-1] < losses[0]

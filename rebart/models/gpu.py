@@ -1,0 +1,28 @@
+"""The one change for a GPU: torch's fused attention, without its cuDNN backend.
+
+Where torch prefers cuDNN, as on an H100, it builds a plan for each new shape of input. Almost every
+batch here has a new shape, and the plan takes several times as long as the step.
+"""
+
+from typing import Any
+
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from rebart.models.network import ReBart
+
+ATTENTION = "rebart_sdpa"
+BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def optimize(model: ReBart) -> None:
+    AttentionInterface.register(ATTENTION, _attention)
+    AttentionMaskInterface.register(ATTENTION, sdpa_mask)
+    model.backbone.set_attn_implementation(ATTENTION)
+
+
+def _attention(*arguments: Any, **options: Any) -> Any:
+    with sdpa_kernel(BACKENDS):
+        return sdpa_attention_forward(*arguments, **options)
