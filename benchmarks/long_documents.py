@@ -1,70 +1,75 @@
 """Where subsets should take over from one pass, and how they should be combined.
 
-    python benchmarks/long_documents.py DATA MODEL > book/guide/measured/long_documents.md
+    python benchmarks/long_documents.py takeover DATA MODEL > book/guide/measured/takeover.md
+    python benchmarks/long_documents.py subsets DATA MODEL > book/guide/measured/subsets.md
 
-The documents are the first sentences of held-out Wikipedia articles, and of validation plots.
+The documents are the first sentences of held-out Wikipedia articles.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from reporting import markdown_table, measured_on
 from validation import as_predictions, puzzles_of
 
-from rebart.analysis.statistics import estimate
+from rebart.analysis.statistics import estimate, paired_difference
 from rebart.data.documents import Puzzle
+from rebart.experiments.records import Prediction
 from rebart.models.loading import load_folder
 from rebart.models.long_documents import Subsets
 from rebart.models.network import ReBart
 from rebart.models.search import Search
-from rebart.models.settings import UNITS_PER_PASS
+from rebart.report.numbers import format_number
 
-
-class Sample(NamedTuple):
-    corpora: tuple[str, ...]
-    sentences: int
-    documents: int  # of each corpus
-
-    def puzzles(self, data: Path) -> list[Puzzle]:
-        return [
-            p for c in self.corpora for p in puzzles_of(data, c, self.documents, self.sentences)
-        ]
-
-
-WIKIPEDIA = ("wikipedia_any", "wikipedia_people", "wikipedia_cities")
-SAMPLES = {
-    **{f"Articles, {n}": Sample(WIKIPEDIA, n, 64) for n in (20, 30, 40)},
-    "Articles, 100": Sample(WIKIPEDIA, 100, 32),
-    "Plots, 20": Sample(("movie_plots",), 20, 192),
-}
+CORPORA = ("wikipedia_any", "wikipedia_people", "wikipedia_cities")
+SAMPLE = 32  # of each
 # The most units in a subset, the rounds of random subsets, and the sweeps of windows.
 DIVISIONS = [(10, 3, 3), (20, 3, 0), (20, 3, 3), (20, 6, 0), (20, 6, 3), (40, 3, 3), (40, 6, 0)]
-METHODS = {"One pass": Subsets(above=UNITS_PER_PASS)} | {
-    f"Subsets of {size}: {rounds} rounds, {sweeps} sweeps": Subsets(size, size, rounds, sweeps)
-    for size, rounds, sweeps in DIVISIONS
-}
 
 
-def tau(model: ReBart, data: Path, sample: str, method: str) -> str:
-    subsets = METHODS[method]
-    if (SAMPLES[sample].sentences > subsets.above) == (method == "One pass"):
-        return "–"
-    puzzles = SAMPLES[sample].puzzles(data)
+def articles(data: Path, sentences: int) -> list[Puzzle]:
+    return [puzzle for corpus in CORPORA for puzzle in puzzles_of(data, corpus, SAMPLE, sentences)]
+
+
+def predict(model: ReBart, puzzles: list[Puzzle], subsets: Subsets) -> list[Prediction]:
     results = Search(model, "fast", subsets=subsets)([puzzle.sentences for puzzle in puzzles])
-    found = estimate(as_predictions(puzzles, (result.order for result in results)), "tau")
-    return f"{found.value:.3f} ± {(found.high - found.low) / 2:.3f}"
+    return as_predictions(puzzles, (result.order for result in results))
 
 
-def report(model: ReBart, data: Path, taus: dict[tuple[str, str], str]) -> None:
-    rows = [{"Method": m} | {sample: taus[sample, m] for sample in SAMPLES} for m in METHODS]
-    counts = {name: str(len(sample.puzzles(data))) for name, sample in SAMPLES.items()}
-    print(markdown_table([*rows, {"Method": "Documents"} | counts]))
-    print(measured_on(model.hardware))
+def takeover(model: ReBart, data: Path) -> list[dict[str, str]]:
+    rows = []
+    for sentences in (30, 40):
+        puzzles = articles(data, sentences)
+        whole = predict(model, puzzles, replace(Subsets(), above=sentences))
+        divided = predict(model, puzzles, replace(Subsets(), above=sentences - 1))
+        rows.append(
+            {
+                "Sentences": str(sentences),
+                "τ in one pass": f"{estimate(whole, 'tau').value:.3f}",
+                "τ in subsets": f"{estimate(divided, 'tau').value:.3f}",
+                "Gain": format_number(paired_difference(divided, whole, "tau"), "+.3f"),
+                "Articles": str(len(puzzles)),
+            }
+        )
+    return rows
+
+
+def subsets(model: ReBart, data: Path) -> list[dict[str, str]]:
+    puzzles, rows = articles(data, 100), []
+    for size, rounds, sweeps in DIVISIONS:
+        tau = estimate(predict(model, puzzles, Subsets(size, size, rounds, sweeps)), "tau")
+        rows.append(
+            {"Subset's size": str(size), "Rounds": str(rounds), "Sweeps": str(sweeps)}
+            | {"τ at 100 sentences": f"{tau.value:.3f} ± {(tau.high - tau.low) / 2:.3f}"}
+        )
+    return rows
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    tables = {"takeover": takeover, "subsets": subsets}
+    if len(sys.argv) != 4 or sys.argv[1] not in tables:
         sys.exit(__doc__)
-    data, model = Path(sys.argv[1]), load_folder(Path(sys.argv[2]))
-    report(model, data, {(s, m): tau(model, data, s, m) for s in SAMPLES for m in METHODS})
+    model = load_folder(Path(sys.argv[3]))
+    print(markdown_table(tables[sys.argv[1]](model, Path(sys.argv[2]))))
+    print(measured_on(model.hardware))
