@@ -4,10 +4,9 @@ python benchmarks/precision.py DATA > book/guide/measured/precision.md
 """
 
 import sys
-from functools import partial
 from pathlib import Path
 
-from avx2 import call_with_avx2_only
+from processes import new_process
 from reporting import markdown_table, measured_on
 from validation import as_predictions, puzzles_of
 
@@ -35,8 +34,9 @@ def predict(puzzles: list[Puzzle], precision: Precision) -> list[Prediction]:
 def main(data: Path) -> None:
     conditions = measured_on(choose_hardware("cpu"))
     puzzles = [p for corpus, count in DOCUMENTS.items() for p in puzzles_of(data, corpus, count)]
-    found = {"int8, held to AVX2": call_with_avx2_only(partial(predict, puzzles, "int8"))}
-    found = {str(precision): predict(puzzles, precision) for precision in PRECISIONS} | found
+    found = {str(precision): predict(puzzles, precision) for precision in PRECISIONS}
+    with new_process(avx2_only=True) as process:
+        found["int8, held to AVX2"] = process.submit(predict, puzzles, "int8").result()
     rows = []
     for precision, predicted in found.items():
         same = sum(a == b for a, b in zip(predicted, found["fp32"], strict=True))

@@ -14,11 +14,7 @@ CONTENDER_SHARE = 0.05  # of the first order's probability; a less likely order 
 
 
 def rerank_by_text(
-    model: ReBart,
-    sources: Sequence[Source],
-    encoded: Encoded,
-    beams: list[Beam],
-    weight: float = TEXT_SCORE_WEIGHT,
+    model: ReBart, sources: Sequence[Source], encoded: Encoded, beams: list[Beam]
 ) -> list[Beam]:
     """Rescore the likeliest orders as (log p(numbers) + weight × log p(text)) / (1 + weight).
 
@@ -30,8 +26,8 @@ def rerank_by_text(
     text_scores = iter(_text_log_likelihoods(model, sources, encoded, proposals))
     reranked = list(beams)
     for row, contenders in contested.items():
-        scores = [h.log_probability + weight * next(text_scores) for h in contenders]
-        shares = (torch.tensor(scores) / (1 + weight)).softmax(dim=0).tolist()
+        scores = [h.log_probability + TEXT_SCORE_WEIGHT * next(text_scores) for h in contenders]
+        shares = (torch.tensor(scores) / (1 + TEXT_SCORE_WEIGHT)).softmax(dim=0).tolist()
         total = min(sum(h.probability for h in contenders), 1.0)
         rescored = [
             h._replace(probability=total * share)

@@ -23,6 +23,7 @@ _HUES = (*(PALETTE[i] for i in (0, 1, 2, 4)), (0.15, 0.15, 0.15), PALETTE[9], PA
 COLOURS = dict(zip(CORPORA.values(), _HUES, strict=True))
 SOLID_DOCUMENTS = 30
 PDF_STAMPS = ("Creator", "Producer", "CreationDate")  # left out: equal figures are equal files
+LEGEND_CHARACTERS = 70  # of labels, that fit one line
 THIN_BINS = (
     f"Bands and bars are 95% intervals. A hollow point has fewer than {SOLID_DOCUMENTS} documents "
     "behind it."
@@ -59,7 +60,8 @@ def draw_curves(
 def legend(drawing: Figure, labels: Sequence[str], colours: Mapping[str, Any] = COLOURS) -> None:
     """Add one legend for all panels, above them."""
     lines = [Line2D([], [], color=colours[label], marker="o", markersize=4) for label in labels]
-    drawing.legend(lines, labels, loc="outside upper center", ncols=4, frameon=False)
+    columns = 4 if sum(map(len, labels[:4])) <= LEGEND_CHARACTERS else 2
+    drawing.legend(lines, labels, loc="outside upper center", ncols=columns, frameon=False)
 
 
 def draw_estimates(axes: Axes, estimates: Mapping[str, Estimate], metric: str, colour: Any) -> None:
