@@ -13,7 +13,7 @@ from rebart.data.documents import Hold, Query, arrange
 from rebart.errors import UserError
 from rebart.files import digest, file_digest
 from rebart.models.cards import CARD, WEIGHTS, read_card
-from rebart.models.settings import UNITS_PER_PASS, Quality
+from rebart.models.settings import SUBSETS_ABOVE, UNITS_PER_PASS, Quality
 from rebart.resources import RELEASED_MODEL
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 MOST_UNITS = 300
 MOST_CANDIDATES = 20
 DOCUMENTS_AT_ONCE = 128
+IN_SUBSETS = f"has over {SUBSETS_ABOVE} units, and was ordered from overlapping subsets"
+TRUNCATED = "has one or more long units, of which the model saw only a part"
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,8 @@ class Orderer:
         return self._search(quality).log_probabilities([units])[0]
 
     def _warn_if_truncated(self, units: Sequence[str]) -> None:
-        if note := _note(len(units), self.model.format.source(units).truncated):
-            warnings.warn(PartlySeen(note), stacklevel=3)
+        if len(units) > 1 and self.model.format.source(units).truncated:
+            warnings.warn(PartlySeen(TRUNCATED), stacklevel=3)
 
     def _search(self, quality: Quality) -> "Search":
         from rebart.models.search import Search
@@ -186,16 +188,9 @@ def _checked_hold(hold: Hold, size: int, place: str) -> dict[int, int]:
 
 
 def _ordering(units: list[str], result: "SearchResult") -> Ordering:
-    note = _note(len(units), result.truncated)
+    truncated = result.truncated and len(units) > 1
+    note = IN_SUBSETS if result.in_subsets else TRUNCATED if truncated else None
     return Ordering(result.order, arrange(units, result.order), result.confidence, note)
-
-
-def _note(units: int, truncated: bool) -> str | None:
-    if units > UNITS_PER_PASS:
-        return f"has over {UNITS_PER_PASS} units, and was ordered from overlapping subsets"
-    if units > 1 and truncated:
-        return "has one or more long units, of which the model saw only a part"
-    return None
 
 
 def _folder_digest(folder: Path) -> str:

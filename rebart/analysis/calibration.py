@@ -12,7 +12,7 @@ from rebart.data.names import GALLERY
 from rebart.experiments.records import Prediction, TrainingRecord
 from rebart.experiments.store import Store
 from rebart.models.cards import Calibration, calibration_features
-from rebart.models.settings import UNITS_PER_PASS, Quality
+from rebart.models.settings import SUBSETS_ABOVE, Quality
 
 BINS = 10
 FOLDS = 5
@@ -25,7 +25,7 @@ def calibration_set(
     exams = (report.settings for report in record.select(split=split, decoding=decoding))
     names = (exam.name for exam in exams if exam.corpus != GALLERY)
     predictions = (p for name in names for p in store.predictions(record.name, name))
-    return [p for p in predictions if 1 < len(p.gold) <= UNITS_PER_PASS]
+    return [p for p in predictions if 1 < len(p.gold) <= SUBSETS_ABOVE]
 
 
 def fit_calibrations(record: TrainingRecord, store: Store) -> dict[str, Calibration]:

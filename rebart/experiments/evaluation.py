@@ -27,7 +27,7 @@ from rebart.models.inference import generate, predict
 from rebart.models.network import ReBart
 from rebart.models.sampler import chunks
 from rebart.models.search import Search
-from rebart.models.settings import UNITS_PER_PASS
+from rebart.models.settings import SUBSETS_ABOVE
 from rebart.progress import progress_bar, say
 
 # Documents in a part: enough to fill batches, and few enough for processes to share a sample.
@@ -110,7 +110,7 @@ def _repeats_ngram(ids: list[int], n: int) -> bool:
 def _part_size(evaluation: Evaluation) -> int:
     if evaluation.decoding is None:
         return PART_SIZE
-    return SEARCH_PART_SIZE if (evaluation.units or 0) <= UNITS_PER_PASS else MANY_PASS_PART_SIZE
+    return SEARCH_PART_SIZE if (evaluation.units or 0) <= SUBSETS_ABOVE else MANY_PASS_PART_SIZE
 
 
 def _predict(

@@ -1,4 +1,4 @@
-"""Ordering documents that are too long for one pass, from the orders of their subsets.
+"""Ordering long documents from the orders of their subsets.
 
 Ordering random subsets gives each unit a rough position. Windows of neighbours are then put in
 order, in several sweeps.
@@ -10,7 +10,7 @@ from math import ceil, prod
 
 from rebart.data.documents import arrange, permutation
 from rebart.models.decoding import ScoredOrder
-from rebart.models.settings import UNITS_PER_PASS
+from rebart.models.settings import SUBSETS_ABOVE
 
 Subset = list[int]  # indices of a document's units
 # Takes texts[document][subset][unit], and returns orders[document][subset].
@@ -21,7 +21,7 @@ OrderSubsets = Callable[[list[list[list[str]]]], list[list[ScoredOrder]]]
 class Subsets:
     """How a long document is divided. `benchmarks/long_documents.py` compares other settings."""
 
-    above: int = UNITS_PER_PASS  # a document of more units than this is ordered in subsets
+    above: int = SUBSETS_ABOVE  # a document of more units than this is ordered in subsets
     size: int = 20  # the most units in a subset or a window
     rounds: int = 3  # each unit is in so many random subsets
     sweeps: int = 3

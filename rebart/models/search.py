@@ -14,7 +14,7 @@ from rebart.models.inference import predict_orders
 from rebart.models.long_documents import Subsets, order_long_documents
 from rebart.models.network import ReBart
 from rebart.models.reranking import rerank_by_text
-from rebart.models.settings import Decoding
+from rebart.models.settings import UNITS_PER_PASS, Decoding
 
 SHUFFLES = 4  # of the input, averaged over under `agreement`, and `best` without a text target
 BEAM_WIDTH = 4
@@ -26,6 +26,7 @@ class SearchResult:
     confidence: float
     truncated: bool
     source_tokens: int  # summed over the passes, counting one shuffle of each
+    in_subsets: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Search:
         return [given.log_probability for [given] in self.likeliest(queries, width=1)]
 
     def _is_long(self, query: Query) -> bool:
-        return len(query.sentences) > self.subsets.above
+        """Only a single pass can order the other units around held ones, so holds prefer it."""
+        return len(query.sentences) > (UNITS_PER_PASS if query.hold else self.subsets.above)
 
     def _one_pass(self, queries: Sequence[Query]) -> list[SearchResult]:
         canonical = [canonical_order(query.sentences) for query in queries]
@@ -119,6 +121,7 @@ class Search:
                 confidence=confidence,
                 truncated=any(result.truncated for result in passes[row]),
                 source_tokens=sum(result.source_tokens for result in passes[row]),
+                in_subsets=True,
             )
             for row, (order, confidence) in enumerate(found)
         ]

@@ -24,7 +24,8 @@ Precision = Literal["auto", "fp32", "bf16", "int8"]
 Quality = Literal["fast", "best"]  # the decodings that users can ask for
 # Exams can also try parts of `best`, or choose between just the true order and a random one.
 Decoding = Literal["fast", "beam", "agreement", "best", "contrast"]
-UNITS_PER_PASS = 40  # the most sentences or paragraphs that are trained on, or ordered, at once
+UNITS_PER_PASS = 40  # the most sentences or paragraphs that are trained on, or read, at once
+SUBSETS_ABOVE = 30  # a longer document is ordered better in subsets than in one pass
 
 
 def check_device(device: object) -> None:
