@@ -286,6 +286,15 @@ def test_holding_a_repeated_sentence_where_a_copy_stands_changes_no_text(orderer
             assert sorted(held.order) == list(range(size))
 
 
+@pytest.mark.parametrize(
+    ("size", "hold", "in_subsets"),
+    [(30, None, False), (31, None, True), (40, {0: 0}, False), (41, {0: 0}, True)],
+)
+def test_subsets_take_over_later_if_a_sentence_is_held(orderer, size, hold, in_subsets):
+    [found] = orderer.order_many([[f"Ada {i} slept." for i in range(size)]], hold=hold)
+    assert ("subsets" in (found.note or "")) == in_subsets
+
+
 def test_subsets_that_are_ordered_right_give_nearly_the_right_wholes():
     def sort(subset):
         assert len(subset) <= 20

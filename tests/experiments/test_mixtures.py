@@ -194,7 +194,7 @@ def test_a_stopped_slow_exam_loses_only_a_few_documents(
     whole, tmp_path, monkeypatch, capsys, decoding
 ):
     shutil.copytree(whole.root, tmp_path / "results")
-    monkeypatch.setattr(evaluation, "UNITS_PER_PASS", 2)  # so that a toy story counts as long
+    monkeypatch.setattr(evaluation, "SUBSETS_ABOVE", 2)  # so that a toy story counts as long
     exam = f'corpus = "wikipedia_film", decoding = "{decoding}", units = 3, sample = 12'
     own = store_of(tmp_path, exams=[f"{{ {exam} }}"])
     shuffled = []

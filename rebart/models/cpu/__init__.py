@@ -19,7 +19,7 @@ from rebart.models.network import ReBart
 
 # A CPU gains nothing from a larger micro-batch, and 4,096 tokens would take 12 GB in fp32.
 TRAINING_TOKENS = {torch.bfloat16: 2048, torch.float32: 1024}
-ENCODER_TOKENS = 1024  # small enough to fit the processor's cache
+ENCODER_TOKENS = 512  # small enough to fit the processor's cache
 DECODER_TOKENS = 4096  # each takes 100 to 200 kB of cached keys and values
 UNCACHED_DECODER_TOKENS = 16384
 LANES = 2  # more would wait for Python's lock
@@ -28,8 +28,9 @@ _IMPORTING_PROCESS = os.getpid()
 
 def optimize(model: ReBart, inference_only: bool) -> None:
     """Speed up `model` in place. If `inference_only`, its weights must never change again."""
-    # On a CPU, the fused attention kernel only pays when a BART is trained in fp32.
-    if inference_only or model.hardware.dtype == torch.bfloat16 or not model.is_bart:
+    speculates = inference_only and model.is_bart and model.recipe.output == "text"
+    # On a CPU, the fused attention kernel only pays for a BART whose activations are fp32.
+    if speculates or model.hardware.dtype == torch.bfloat16 or not model.is_bart:
         model.backbone.set_attn_implementation("eager")
     model.runtime = Runtime(
         training=TokenBudget(TRAINING_TOKENS[model.hardware.dtype]),
@@ -39,8 +40,8 @@ def optimize(model: ReBart, inference_only: bool) -> None:
         map=map_in_lanes,
     )
     if model.recipe.lora_rank and model.hardware.precision != "fp32":
-        pack_frozen_layers(model)
-    if inference_only and model.is_bart and model.recipe.output == "text":
+        pack_frozen_layers(model, inference_only)
+    if speculates:
         model.runtime.text_decoder = speculative_decode
     elif inference_only and model.is_bart:
         for layer in model.backbone.get_decoder().layers:

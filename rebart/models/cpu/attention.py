@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 
@@ -25,7 +26,7 @@ class UncachedCrossAttention(nn.Module):
         self,
         hidden_states: Tensor,  # (batch, length, hidden)
         key_value_states: Tensor,  # (batch, source length, hidden)
-        attention_mask: Tensor | None,  # (batch, 1, length, source length), to be added
+        attention_mask: Tensor | None,  # (batch, 1, length, source length)
         **_: Any,
     ) -> tuple[Tensor, None]:
         heads, head_size, hidden = self.keys.shape
@@ -35,7 +36,8 @@ class UncachedCrossAttention(nn.Module):
         # The keys' bias moves all of a query's scores alike, so the softmax does not see it.
         scores = (key_value_states @ queries.mT).mT  # (batch, length × head, source length)
         if attention_mask is not None:
-            scores = scores + attention_mask[:, 0, :1]
+            mask = attention_mask[:, 0, :1]  # boolean for the fused kernel, and else to be added
+            scores = scores.where(mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
         mixed = (scores.softmax(dim=-1) @ key_value_states).view(-1, heads, hidden).transpose(0, 1)
         output = (mixed @ self.values).transpose(0, 1).reshape(hidden_states.shape)
         return self.out_proj(output + self.v_proj.bias), None

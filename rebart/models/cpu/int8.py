@@ -21,14 +21,14 @@ EPSILON = 1e-30
 FEATURES_PER_OUTLIER = 64
 
 
-def pack_frozen_layers(model: ReBart) -> None:
+def pack_frozen_layers(model: ReBart, inference_only: bool) -> None:
     """Replace the backbone's frozen linear layers, but for its output layer."""
     head, int8 = model.backbone.get_output_embeddings(), model.hardware.precision == "int8"
     for name, layer in list(model.backbone.named_modules()):
         if type(layer) is nn.Linear and layer is not head and not layer.weight.requires_grad:
-            # BART's fc2 reads sparse features that 8 bits cannot resolve: it would add more error
-            # than all other layers together. In T5, an int8 forward pass distorts the gradient.
-            int8_forward = int8 and model.is_bart and "fc2" not in name
+            # Rounding BART's fc2 adds more error than all other layers together, which predictions
+            # can bear, but training is spared. In T5, an int8 forward pass distorts the gradient.
+            int8_forward = int8 and model.is_bart and (inference_only or "fc2" not in name)
             model.backbone.set_submodule(name, PackedLinear(layer, int8_forward, int8))
 
 
