@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 from processes import new_process
@@ -63,7 +63,7 @@ def ctranslate2(scratch: Path, batch_size: int, in_parallel: bool) -> Work:
     translator = Translator(str(scratch / "converted"), compute_type="int8", **threads)
     recipe = read_card(RELEASED_MODEL).recipe
     config = AutoConfig.from_pretrained(recipe.backbone, revision=recipe.revision)
-    tokenizer = AutoTokenizer.from_pretrained(recipe.backbone, revision=recipe.revision)
+    tokenizer: Any = AutoTokenizer.from_pretrained(recipe.backbone, revision=recipe.revision)
     form = Format(recipe, tokenizer, config.vocab_size, config.decoder_start_token_id)
     vocabulary = [*tokenizer.convert_ids_to_tokens(range(form.vocab_size)), *ADDED_TOKENS]
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from reporting import markdown_table, measured_on
@@ -52,7 +53,7 @@ def ours(recipe: Recipe, precision: Precision) -> Work:
 
 
 def authors(recipe: Recipe) -> Work:
-    origin = {"revision": recipe.revision, "dtype": torch.float32}
+    origin: dict[str, Any] = {"revision": recipe.revision, "dtype": torch.float32}
     model = AutoModelForSeq2SeqLM.from_pretrained(recipe.backbone, **origin).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=5e-6, weight_decay=0.0, fused=True)
     bos, pad = model.config.bos_token_id, model.config.pad_token_id
