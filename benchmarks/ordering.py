@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import torch
 from processes import new_process
@@ -34,7 +34,7 @@ from rebart.progress import say
 from rebart.resources import RELEASED_MODEL
 
 DOCUMENTS = {"rocstories": 256, "movie_plots": 32}
-ROUNDS = 3
+ROUNDS = 3  # for the close rivals
 CTRANSLATE2_SETTINGS = ((4, True), (16, True), (16, False))  # batch size; a worker a thread?
 
 
@@ -105,11 +105,13 @@ def main(data: Path, scratch: Path, avx2_only: bool) -> None:
         )
         for size, in_parallel in CTRANSLATE2_SETTINGS
     }
-    rivals |= {f"ours, `{quality}`": partial(ours, quality) for quality in get_args(Quality)}
+    rivals["ours, `fast`"] = partial(ours, "fast")
+    search = {"ours, `best`": partial(ours, "best")}
     for corpus, count in DOCUMENTS.items():
         puzzles = puzzles_of(data, corpus, count + count // 8)
         timed, warm_up = puzzles[:count], puzzles[count:]
         timings = time_in_turns(rivals, warm_up, timed, ROUNDS, avx2_only)
+        timings |= time_in_turns(search, warm_up, timed, 1, avx2_only)
         peer = min(each.seconds for name, each in timings.items() if "CTranslate2" in name)
         rows = []
         for name, (seconds, _, orders) in timings.items():

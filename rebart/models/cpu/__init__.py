@@ -47,6 +47,7 @@ def optimize(model: ReBart, inference_only: bool) -> None:
         for layer in model.backbone.get_decoder().layers:
             layer.encoder_attn = UncachedCrossAttention(layer.encoder_attn)
         model.runtime.decoding.tokens = UNCACHED_DECODER_TOKENS
+        model.runtime.training.tokens = ENCODER_TOKENS  # `best` scores texts within this budget
 
 
 def use_one_thread_if_forked() -> None:

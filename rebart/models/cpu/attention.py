@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+MOST_QUERIES = 8  # with more, as when a whole text is scored, the stock attention is cheaper
+
 
 class UncachedCrossAttention(nn.Module):
     """Projects the few queries, and not the many keys and values. For inference only.
@@ -15,6 +17,7 @@ class UncachedCrossAttention(nn.Module):
 
     def __init__(self, stock: Any) -> None:
         super().__init__()
+        self.stock_forward = stock.forward
         self.q_proj, self.k_proj = stock.q_proj, stock.k_proj
         self.v_proj, self.out_proj = stock.v_proj, stock.out_proj
         shape = (stock.num_heads, stock.head_dim, -1)
@@ -27,8 +30,11 @@ class UncachedCrossAttention(nn.Module):
         hidden_states: Tensor,  # (batch, length, hidden)
         key_value_states: Tensor,  # (batch, source length, hidden)
         attention_mask: Tensor | None,  # (batch, 1, length, source length)
-        **_: Any,
+        **_unused: Any,
     ) -> tuple[Tensor, None]:
+        if hidden_states.shape[1] > MOST_QUERIES:
+            output, _ = self.stock_forward(hidden_states, key_value_states, None, attention_mask)
+            return output, None
         heads, head_size, hidden = self.keys.shape
         queries = self.q_proj(hidden_states).view(-1, heads, head_size) * self.scaling
         queries = (queries.transpose(0, 1) @ self.keys).transpose(0, 1)
