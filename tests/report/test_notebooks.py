@@ -217,5 +217,8 @@ def test_an_edited_notebook_or_record_makes_a_chapter_stale(tmp_path, monkeypatc
     assert "main_results" in stale()
 
 
-def test_a_resumed_runs_validations_are_in_the_order_of_its_training():
-    assert list(open_study(DEFAULTS).validations("paper-recipe")) == [25, 50, 75, 100]
+def test_a_resumed_runs_validations_are_in_the_order_of_its_training(monkeypatch):
+    study = open_study(DEFAULTS)
+    last_first = study.evaluations("paper-recipe", split="validation")[::-1]
+    monkeypatch.setattr(study, "evaluations", lambda *_, **__: last_first)
+    assert list(study.validations("paper-recipe")) == [20, 40, 60, 80, 100]
