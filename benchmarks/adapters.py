@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reporting import markdown_table, measured_on
-from validation import likeliest, queries_of, short_puzzles
+from validation import as_predictions, puzzles_of
 
 from rebart.analysis.statistics import estimate, paired_difference
+from rebart.data.documents import Query
 from rebart.models.beam import Beam, beam_search
 from rebart.models.formats import Source
 from rebart.models.inference import encode_in_parts
@@ -23,11 +24,14 @@ from rebart.models.reranking import rerank_by_text
 from rebart.models.search import BEAM_WIDTH
 from rebart.report.numbers import format_number
 
+CORPORA = ("rocstories", "sind", "arxiv", "aan", "neurips")
+SAMPLE = 2000  # of each
+
 
 def main(data: Path, *folders: Path) -> None:
     both, numbers, text = map(load_folder, folders)
-    puzzles = short_puzzles(data)
-    queries = queries_of(puzzles)
+    puzzles = [puzzle for corpus in CORPORA for puzzle in puzzles_of(data, corpus, SAMPLE)]
+    queries = [Query(puzzle.sentences, {}) for puzzle in puzzles]
 
     def by_second_adapter(
         _model: ReBart, sources: Sequence[Source], _encoded: Encoded, beams: list[Beam]
@@ -44,7 +48,10 @@ def main(data: Path, *folders: Path) -> None:
             both, queries, BEAM_WIDTH, rerank=rerank_by_text
         ),
     }
-    found = {system: likeliest(puzzles, each) for system, each in beams.items()}
+    found = {
+        system: as_predictions(puzzles, (first.order for first, *_ in each))
+        for system, each in beams.items()
+    }
     last = list(found.values())[-1]
     rows = [
         {

@@ -7,11 +7,10 @@ The documents are the first sentences of held-out Wikipedia articles.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from reporting import markdown_table, measured_on
-from validation import as_predictions, puzzles_of
+from validation import predictions_of, puzzles_of
 
 from rebart.analysis.statistics import estimate, paired_difference
 from rebart.data.documents import Puzzle
@@ -33,16 +32,15 @@ def articles(data: Path, sentences: int) -> list[Puzzle]:
 
 
 def predict(model: ReBart, puzzles: list[Puzzle], subsets: Subsets) -> list[Prediction]:
-    results = Search(model, "fast", subsets=subsets)([puzzle.sentences for puzzle in puzzles])
-    return as_predictions(puzzles, (result.order for result in results))
+    return predictions_of(Search(model, "fast", subsets=subsets), puzzles)
 
 
 def takeover(model: ReBart, data: Path) -> list[dict[str, str]]:
     rows = []
     for sentences in (30, 40):
         puzzles = articles(data, sentences)
-        whole = predict(model, puzzles, replace(Subsets(), above=sentences))
-        divided = predict(model, puzzles, replace(Subsets(), above=sentences - 1))
+        whole = predict(model, puzzles, Subsets(above=sentences))
+        divided = predict(model, puzzles, Subsets(above=sentences - 1))
         rows.append(
             {
                 "Sentences": str(sentences),

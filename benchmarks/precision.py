@@ -8,7 +8,7 @@ from pathlib import Path
 
 from processes import new_process
 from reporting import markdown_table, measured_on
-from validation import as_predictions, puzzles_of
+from validation import predictions_of, puzzles_of
 
 from rebart.analysis.statistics import estimate, paired_difference
 from rebart.data.documents import Puzzle
@@ -28,7 +28,7 @@ PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")
 def predict(puzzles: list[Puzzle], precision: Precision) -> list[Prediction]:
     say(f"Ordering in {precision}.")
     search = Search(load_folder(RELEASED_MODEL, "cpu", precision), "fast")
-    return as_predictions(puzzles, (r.order for r in search([p.sentences for p in puzzles])))
+    return predictions_of(search, puzzles)
 
 
 def main(data: Path) -> None:

@@ -4,15 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rebart.data.corpora import documents, load_corpus
-from rebart.data.documents import Puzzle, Query, shuffle
+from rebart.data.documents import Puzzle, shuffle
 from rebart.experiments.evaluation import sample_rows
 from rebart.experiments.records import Prediction
 from rebart.experiments.runs import Evaluation
 from rebart.experiments.selection import evaluation_documents
-from rebart.models.beam import Beam
-
-SHORT_CORPORA = ("rocstories", "sind", "arxiv", "aan", "neurips")
-SAMPLE = 2000  # of each
+from rebart.models.search import Search
 
 
 def puzzles_of(
@@ -24,14 +21,6 @@ def puzzles_of(
     return [shuffle(document) for document in documents(split, sample_rows(len(split), sample))]
 
 
-def short_puzzles(data: Path) -> list[Puzzle]:
-    return [puzzle for corpus in SHORT_CORPORA for puzzle in puzzles_of(data, corpus, SAMPLE)]
-
-
-def queries_of(puzzles: list[Puzzle]) -> list[Query]:
-    return [Query(puzzle.sentences, {}) for puzzle in puzzles]
-
-
 def as_predictions(puzzles: list[Puzzle], orders: Iterable[list[int]]) -> list[Prediction]:
     """They are numbered anew, since corpora may share ids."""
     return [
@@ -40,5 +29,6 @@ def as_predictions(puzzles: list[Puzzle], orders: Iterable[list[int]]) -> list[P
     ]
 
 
-def likeliest(puzzles: list[Puzzle], beams: list[Beam]) -> list[Prediction]:
-    return as_predictions(puzzles, (first.order for first, *_ in beams))
+def predictions_of(search: Search, puzzles: list[Puzzle]) -> list[Prediction]:
+    results = search([puzzle.sentences for puzzle in puzzles])
+    return as_predictions(puzzles, (result.order for result in results))
