@@ -20,6 +20,7 @@ from rebart.errors import UserError
 SPLIT_NAMES = {"train": "train", "test": "test"}
 SPLIT_NAMES |= dict.fromkeys(("dev", "val", "valid", "validation"), "validation")
 SPLIT_NAME = f"({'|'.join(SPLIT_NAMES)})"
+PACKED = r"(\.(gz|bz2|xz|zst))?"
 AUTHORS_FILE = re.compile(rf"{SPLIT_NAME}\.jsonl(\.gz)?")
 # Words of a folder's name that say which corpus it holds.
 AUTHORS_FOLDERS = {
@@ -53,7 +54,7 @@ def read_official(corpus: str, path: Path) -> Iterator[SplitDocument | DropReaso
         if folder is not None:
             wanted = name.parent == folder and bool(AUTHORS_FILE.fullmatch(name.name))
         else:  # a file that is given by itself is read whatever it is called
-            wanted = name == path or bool(re.search(pattern, name.name.lower()))
+            wanted = name == path or bool(re.fullmatch(pattern + PACKED, name.name.lower()))
         if wanted:
             matched = True
             yield from (reader if folder is None else _authors)(source)
@@ -207,12 +208,13 @@ def _fields(place: str, row: Any, *names: str) -> list[str]:
     return [str(row[name]) for name in names]
 
 
+# Each pattern is for a file's whole name, so that an index or a backup beside it is not read.
 FORMATS: dict[str, tuple[str, Reader]] = {
-    "neurips": (rf"^{SPLIT_NAME}\.lower", _neurips),
-    "aan": (r"^(?!readme|licen|requirements).*\.txt(\.gz)?$", _aan),
-    "nsf": (r"^a\d{7}\.txt", _nsf),
-    "arxiv": (r"\.jsonl?(\.gz)?$", _arxiv),
-    "rocstories": (rf"^((?!cloze).*\.csv|{SPLIT_NAME}\.tsv)(\.gz)?$", _rocstories),
-    "sind": (r"\.story-in-sequence\.json", _sind),
-    "movie_plots": (r"\.csv(\.gz)?$", _movie_plots),
+    "neurips": (rf"{SPLIT_NAME}\.lower", _neurips),
+    "aan": (r"(?!readme|licen|requirements).*\.txt", _aan),
+    "nsf": (r"a\d{7}\.txt", _nsf),
+    "arxiv": (r".*\.jsonl?", _arxiv),
+    "rocstories": (rf"((?!.*cloze).*\.csv|{SPLIT_NAME}\.tsv)", _rocstories),
+    "sind": (rf"{SPLIT_NAME}\.story-in-sequence\.json", _sind),
+    "movie_plots": (r".*\.csv", _movie_plots),
 }

@@ -198,15 +198,17 @@ class _CorpusWriter:
 
     def _rows_with_splits(self) -> Iterator[tuple[str, bytes]]:
         self.scratch.seek(0)
-        written = set()
+        written: set[bytes | int] = set()
         for line in self.scratch:
             digits, given, row = line.split(b" ", 2)
             key = bytes.fromhex(digits.decode())
             split = str(self.splits[key])
+            # A given test set stays whole: in it, a repeat has the id as well as the text.
+            identity = key if given in (b"", b"train") else hash(row)
             if given and given.decode() != split:
                 self.counts.dropped[f"in {given.decode()}, and in {split} too"] += 1
-            elif key in written and given in (b"", b"train"):  # official test sets stay whole
+            elif identity in written:
                 self.counts.dropped["a repeat"] += 1
             else:
-                written.add(key)
+                written.add(identity)
                 yield split, row

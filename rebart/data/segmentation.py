@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
-from syntok.segmenter import analyze
+from sentence_splitter import SentenceSplitter
 
 from rebart.data.labels import is_bullet, is_doubtful, is_series, label_of, split_inline
 from rebart.errors import UserError
@@ -21,6 +21,8 @@ Block = tuple[str, list[str]]  # its place, and its stripped lines, of which non
 _TITLES = "".join(rf"(?<!\b{word})" for word in ("Mr", "Mrs", "Ms", "Dr", "Prof", r"e\.g", r"i\.e"))
 CLOSED = re.compile(_TITLES + r"""[.!?…。！？]["'”’»)\]*]*$""")  # noqa: RUF001
 CODE_BLOCK = re.compile(r"(?ms)^(```[^`\n]*\n.*?^```)[ \t]*$")
+SPLITTER = SentenceSplitter("en")
+LOWER_OPENING = re.compile(r"(?<=[.!?] )(?<!\b[a-z]\. )[a-z]")  # but not the "coli" of "e. coli"
 NARROWEST_WRAP = 35
 FULL_SHARE = 0.85  # of the longest line, for text that was wrapped in a proportional font
 
@@ -31,16 +33,15 @@ class Unit(NamedTuple):
 
 
 def split_sentences(text: str) -> list[str]:
-    """Cut running text with syntok. A line break always ends a sentence."""
+    """Cut running text. A line break always ends a sentence, and other white space is a space."""
     sentences = []
-    for line in text.split("\n"):
-        # syntok goes by capitals, and several of the field's corpora are lower-cased.
-        cased = line
-        if line.islower():
-            cased = re.sub(r"(?<=[.!?] )[a-z]", lambda letter: letter[0].upper(), line)
-        starts = [tokens[0].offset for paragraph in analyze(cased) for tokens in paragraph]
-        sentences += [line[a:b].strip() for a, b in pairwise([0, *starts[1:], len(line)])]
-    return [sentence for sentence in sentences if sentence]
+    for line in (" ".join(line.split()) for line in text.split("\n")):
+        if line.islower():  # as several of the field's corpora are; the splitter goes by capitals
+            cased = LOWER_OPENING.sub(lambda letter: letter[0].upper(), line)
+            sentences += map(str.lower, SPLITTER.split(cased))
+        else:
+            sentences += SPLITTER.split(line)
+    return sentences
 
 
 def unwrap(lines: Sequence[str]) -> str:

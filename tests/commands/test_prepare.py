@@ -150,6 +150,27 @@ def test_a_download_without_splits_is_split_by_lot(
     assert sorted(d for split in found.values() for d in split) == sorted(map(story, range(50)))
 
 
+@pytest.mark.parametrize("copy", ["{}.idx", "{}.bak", "{}~", "unpacked/{}"])
+@pytest.mark.parametrize(
+    ("corpus", "files"),
+    [
+        ("neurips", NEURIPS),
+        ("sind", SIND),
+        (
+            "nsf",
+            {f"a{y}0000{n}.txt": award(n) for n, y in enumerate(["99", "99", "00", "01", "02"])},
+        ),
+    ],
+    ids=["neurips", "sind", "nsf"],
+)
+def test_a_stray_copy_of_a_file_adds_no_document(prepared, tmp_path, corpus, files, copy):
+    is_same = copy.startswith("unpacked")
+    strays = {copy.format(n): t if is_same else t.replace("ends", "x") for n, t in files.items()}
+    assert prepared(corpus, "all.zip", zipped(files | strays)).status == 0
+    expected = {"train": [0, 1], "validation": [2], "test": [3, 4]}
+    assert texts(corpus, tmp_path) == {s: [story(n) for n in ns] for s, ns in expected.items()}
+
+
 def test_lower_cased_and_tokenised_abstracts_are_cut_into_sentences(prepared, tmp_path):
     stories = [[s.lower().replace(".", " .") for s in story(n)] for n in range(50)]
     prepared("aan", "acl.txt", "".join(f"title\n{' '.join(s)}\n\n" for s in stories))
