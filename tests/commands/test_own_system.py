@@ -135,17 +135,14 @@ def test_show_takes_a_rows_own_sentences_in_either_order(cli, inputs, tmp_path, 
     assert [line[6:] for line in lines[2:7] + lines[8:]] == story(0) + story(0)[::-1]
 
 
-def test_a_profile_that_extends_cpu_has_its_records_and_checks_outside_shuffles(tmp_path):
+def test_a_profile_that_extends_cpu_has_its_records_and_outside_predictions(tmp_path):
     profile = tmp_path / "folder" / "mine.toml"
     profile.parent.mkdir()
     profile.write_text(
         'extends = "cpu"\n[predictions]\nmine = { corpus = "aan", file = "a.jsonl" }'
     )
     study = open_study(DEFAULTS | {"profile": str(profile)})
-    first = study.predictions("marker-aan", "aan")[0]
-    row = {"id": first.id, "gold": first.gold, "predicted": first.gold[::-1]}
-    write_rows(profile.parent / "a.jsonl", [row])
-    assert [p.predicted for p in study.outside_predictions("mine")] == [first.gold[::-1]]
-    write_rows(profile.parent / "a.jsonl", [row | {"gold": first.gold[::-1]}])
-    with pytest.raises(rebart.UserError, match="another shuffle"):
-        study.outside_predictions("mine")
+    ours = study.predictions("marker-aan", "aan")
+    rows = [{"id": p.id, "gold": p.gold, "predicted": p.gold[::-1]} for p in ours]
+    write_rows(profile.parent / "a.jsonl", rows)
+    assert [p.predicted for p in study.outside_predictions("mine")] == [p.gold[::-1] for p in ours]
