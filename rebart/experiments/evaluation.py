@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
-from itertools import count
+from itertools import chain, count
 from operator import gt
 from pathlib import Path
+from typing import Any
 
 from datasets import Dataset
 from pydantic import BaseModel
@@ -13,7 +14,9 @@ from rebart.data.corpora import documents, fingerprint
 from rebart.data.documents import Document, Puzzle, arrange, permutation, shuffle
 from rebart.data.toy import REPEATING_STORY
 from rebart.experiments.records import (
+    OUTPUT_CAPS,
     BanExample,
+    CappedText,
     EvaluationReport,
     Prediction,
     Provenance,
@@ -22,8 +25,10 @@ from rebart.experiments.records import (
 from rebart.experiments.runs import Evaluation
 from rebart.experiments.store import read_cached
 from rebart.files import digest, write_atomically
+from rebart.models.alignment import align, count_new_words
 from rebart.models.distributed import Distributed
-from rebart.models.inference import generate, predict
+from rebart.models.formats import Format, Source
+from rebart.models.inference import generate, generate_tokens, predict
 from rebart.models.network import ReBart
 from rebart.models.sampler import chunks
 from rebart.models.search import Search
@@ -133,21 +138,46 @@ def _predict(
         ], sum(result.source_tokens for result in results)
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
     ban = evaluation.no_repeat_ngram_size
+    if model.recipe.output == "text":
+        written = zip(sources, generate_tokens(model, sources, ban), strict=True)
+        outputs = [read_text(model.format, source, tokens) for source, tokens in written]
+    else:
+        outputs = [
+            {
+                "predicted": d.free,
+                "constrained": d.constrained,
+                "confidence": round(d.confidence, 4),
+            }
+            for d in predict(model, sources, ban)
+        ]
     return [
         Prediction(
             id=puzzle.id,
             gold=list(puzzle.gold),
-            predicted=decoded.free,
-            constrained=decoded.constrained,
-            confidence=decoded.confidence and round(decoded.confidence, 4),
-            verbatim=decoded.verbatim,
             shortened=source.truncated,
             blocked=_repeats_ngram(model.format.target(source, puzzle.gold), ban) if ban else None,
+            **output,
         )
-        for puzzle, source, decoded in zip(
-            puzzles, sources, predict(model, sources, ban), strict=True
-        )
+        for puzzle, source, output in zip(puzzles, sources, outputs, strict=True)
     ], sum(len(source.input_ids) for source in sources)
+
+
+def read_text(form: Format, source: Source, tokens: list[int]) -> dict[str, Any]:
+    """What a record keeps of a generated text, which is none of its words.
+
+    A greedy output under a cap is the start of the whole one, so the caps need no further decoding.
+    """
+
+    def read(length: int) -> CappedText:
+        places, copies, verbatim = align(tokens[:length], source.sentence_ids, form.ends_sentence)
+        return CappedText(predicted=places, copies=copies, verbatim=verbatim)
+
+    given = form.tokenizer.decode(list(chain(*source.sentence_ids)), skip_special_tokens=True)
+    text = form.tokenizer.decode(tokens, skip_special_tokens=True)
+    return dict(read(len(tokens))) | {
+        "new_words": count_new_words(text, given),
+        "capped": {cap: read(cap) for cap in OUTPUT_CAPS if cap < len(tokens)},
+    }
 
 
 def _contrast(model: ReBart, puzzles: list[Puzzle]) -> tuple[list[Prediction], int]:

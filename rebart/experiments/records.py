@@ -27,6 +27,7 @@ from rebart.files import digest
 from rebart.models.settings import Recipe
 
 FORMAT_VERSION = 1
+OUTPUT_CAPS = (40, 120)  # tokens: the two limits on an output in the authors' code
 ATTENTION_FILE = "attention.json.gz"
 PROJECTION_FILE = "projection.jsonl.gz"
 STORIES_FILE = "stories.jsonl.gz"
@@ -59,6 +60,14 @@ class _Stored(BaseModel):
 # The lines of the files beside record.json
 
 
+class CappedText(_Stored):
+    """A text prediction's fields, had the output been cut off at some number of tokens."""
+
+    predicted: list[int]
+    copies: list[int]
+    verbatim: bool
+
+
 class Prediction(_Stored):
     """A document's true and predicted orders. In `predicted`, -1 is a token that is no number."""
 
@@ -67,7 +76,10 @@ class Prediction(_Stored):
     predicted: list[int]
     constrained: list[int] | None = None  # this and the next are for an output of numbers
     confidence: float | None = None
-    verbatim: bool | None = None  # for an output of text
+    verbatim: bool | None = None  # this and the next three are for an output of text
+    copies: list[int] | None = None
+    new_words: int | None = None
+    capped: dict[int, CappedText] | None = None  # by each of `OUTPUT_CAPS` that the output exceeds
     shortened: bool | None = None
     blocked: bool | None = None  # under a ban on repeated n-grams: whether the target repeats one
     labels: list[int] | None = None  # the poster's models: each fragment's likeliest position

@@ -5,31 +5,48 @@ tokens, and a faithful copy of an input sentence is recognised before any punctu
 so that a perfect output is never lost to an abbreviation or to a missing full stop.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from scipy.optimize import linear_sum_assignment
+
+from rebart.data.documents import NO_PLACE
 
 Tokens = list[int]
 # Unrelated sentences share a full stop and a word or two, which must not count as a match.
 MIN_SIMILARITY = 0.25
 
 
+class Alignment(NamedTuple):
+    places: list[int]  # of the sentences that the text follows; what matches none is passed over
+    copies: list[int]  # for each sentence written: the place that it is the first to copy exactly
+    verbatim: bool  # whether the text is just the input's sentences, each once
+
+
 def align(
     output: Tokens, sentences: Sequence[Tokens], ends_sentence: Callable[[int], bool]
-) -> tuple[list[int], bool]:
-    """The places of the sentences that `output` follows, and whether it is just a copy of them.
-
-    A sentence that was left out has no place in the result. Text that matches none is passed over.
-    """
+) -> Alignment:
+    """Match the sentences of `output` with the input's."""
     segments = _segments(output, sentences, ends_sentence)
     if not segments:
-        return [], False
+        return Alignment([], [], False)
     similarity = [[_overlap(segment, sentence) for sentence in sentences] for segment in segments]
     pairs = zip(*linear_sum_assignment(similarity, maximize=True), strict=True)
     places = [int(place) for row, place in pairs if similarity[row][place] >= MIN_SIMILARITY]
-    return places, sorted(segments) == sorted(sentences)
+    copies: list[int] = []
+    for segment in segments:
+        same = (place for place, sentence in enumerate(sentences) if sentence == segment)
+        copies.append(next((place for place in same if place not in copies), NO_PLACE))
+    return Alignment(places, copies, sorted(segments) == sorted(sentences))
+
+
+def count_new_words(text: str, given: str) -> int:
+    """How many words of `text` are nowhere in `given`. Case and punctuation do not count."""
+    written, known = (re.findall(r"[^\W_]+", each.casefold()) for each in (text, given))
+    return sum(word not in known for word in written)
 
 
 def _segments(

@@ -5,6 +5,7 @@ generation config cannot apply unnoticed.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -64,9 +65,10 @@ def next_tokens(
     """
     logits = model.next_token_logits(hidden)  # (batch, vocabulary)
     if no_repeat_ngram_size:
-        for row, prefix in enumerate(prefixes):
-            banned = repeating_tokens(model.format.decoder_prefix + prefix, no_repeat_ngram_size)
-            logits[row, banned] = -torch.inf
+        contexts = (model.format.decoder_prefix + prefix for prefix in prefixes)
+        banned = [repeating_tokens(ids, no_repeat_ngram_size) for ids in contexts]
+        rows = [row for row, tokens in enumerate(banned) for _ in tokens]
+        logits[rows, list(chain(*banned))] = -torch.inf
     return logits.argmax(dim=1).tolist()
 
 

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import torch
 
-from rebart.models.alignment import align
 from rebart.models.batching import TokenBudget
 from rebart.models.decoding import ScoredOrder, constrained_decode, greedy_decode
 from rebart.models.formats import Source
@@ -19,30 +18,34 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Decoded:
-    """A document's predicted orders, as lists of places."""
+    """The orders that a model that writes numbers predicts, as lists of places."""
 
     free: list[int]  # from `greedy_decode`; it need not be a permutation
-    constrained: list[int] | None = None  # this and the next are for a model that writes numbers
-    confidence: float | None = None
-    verbatim: bool | None = None  # for a model that writes text: whether it only copied sentences
+    constrained: list[int]
+    confidence: float
 
 
 def predict(
     model: ReBart, sources: Sequence[Source], no_repeat_ngram_size: int | None = None
 ) -> list[Decoded]:
-    """All that an evaluation records of each document."""
-    decode = _decode_text if model.recipe.output == "text" else _decode_numbers
-    return _in_batches(model, sources, partial(decode, no_repeat_ngram_size=no_repeat_ngram_size))
+    """Both decodings, from one pass of the encoder."""
+    decode = partial(_decode_numbers, no_repeat_ngram_size=no_repeat_ngram_size)
+    return _in_batches(model, sources, decode)
 
 
 def generate(
     model: ReBart, sources: Sequence[Source], no_repeat_ngram_size: int | None = None
 ) -> list[str]:
     """The greedy output itself, as text."""
-    decode = partial(greedy_decode, no_repeat_ngram_size=no_repeat_ngram_size)
-    return [
-        model.format.tokenizer.decode(ids).strip() for ids in _in_batches(model, sources, decode)
-    ]
+    outputs = generate_tokens(model, sources, no_repeat_ngram_size)
+    return [model.format.tokenizer.decode(tokens).strip() for tokens in outputs]
+
+
+def generate_tokens(
+    model: ReBart, sources: Sequence[Source], no_repeat_ngram_size: int | None = None
+) -> list[list[int]]:
+    decode = model.runtime.text_decoder or greedy_decode
+    return _in_batches(model, sources, partial(decode, no_repeat_ngram_size=no_repeat_ngram_size))
 
 
 def predict_orders(model: ReBart, sources: Sequence[Source]) -> list[ScoredOrder]:
@@ -59,15 +62,6 @@ def _decode_numbers(
         Decoded(source.places(output), *order)
         for source, output, order in zip(sources, outputs, orders, strict=True)
     ]
-
-
-def _decode_text(
-    model: ReBart, sources: Sequence[Source], encoded: Encoded, no_repeat_ngram_size: int | None
-) -> list[Decoded]:
-    decode = model.runtime.text_decoder or greedy_decode
-    texts = zip(sources, decode(model, sources, encoded, no_repeat_ngram_size), strict=True)
-    aligned = (align(text, s.sentence_ids, model.format.ends_sentence) for s, text in texts)
-    return [Decoded(places, verbatim=verbatim) for places, verbatim in aligned]
 
 
 def _in_batches(

@@ -9,12 +9,11 @@ from transformers import GenerationConfig
 from transformers.modeling_outputs import BaseModelOutput
 
 from rebart.models import decoding
-from rebart.models.alignment import align
 from rebart.models.batching import TokenBudget
 from rebart.models.cpu.speculative import speculative_decode
 from rebart.models.decoding import greedy_decode
 from rebart.models.hardware import choose_hardware
-from rebart.models.inference import Decoded, predict, predict_orders
+from rebart.models.inference import Decoded, generate_tokens, predict, predict_orders
 from rebart.models.network import ReBart
 from rebart.models.training import train
 
@@ -35,8 +34,7 @@ def plain_decoding(model, source):
     ):
         free.append(token)
     if form.recipe.output == "text":
-        places, verbatim = align(free, source.sentence_ids, form.ends_sentence)
-        return Decoded(places, verbatim=verbatim)
+        return free
     order, probability = [], 1.0
     while unused := [i for i in range(source.num_sentences) if i not in order]:
         shares = logits([source.number_ids[i] for i in order])[
@@ -67,11 +65,12 @@ def test_decoding_is_greedy(backbone, settings, tmp_path):
     sources = [model.format.source(story) for story in stories]
     fast = for_inference(model, tmp_path)
     fast.runtime = replace(fast.runtime, encoder_tokens=150, decoding=TokenBudget(500))
-    results, expected = predict(fast, sources), [plain_decoding(model.eval(), s) for s in sources]
+    decode = generate_tokens if recipe.output == "text" else predict
+    results, expected = decode(fast, sources), [plain_decoding(model.eval(), s) for s in sources]
     assert results == expected
-    assert predict(model, sources) == expected  # stock code, as on a GPU
-    assert any(decoded.free != decoded.constrained for decoded in results)
+    assert decode(model, sources) == expected  # stock code, as on a GPU
     if recipe.output == "numbers":
+        assert any(decoded.free != decoded.constrained for decoded in results)
         alone = [(order, pytest.approx(p)) for order, p in predict_orders(fast, sources)]
         assert [(decoded.constrained, decoded.confidence) for decoded in results] == alone
 
@@ -84,7 +83,8 @@ def test_a_change_to_the_choice_of_token_takes_effect(settings, tmp_path, monkey
 
     model = for_inference(new_model(replace(SHORT, **settings)), tmp_path)
     monkeypatch.setattr(decoding, "next_tokens", count_down)
-    assert predict(model, [model.format.source(["0", "1", "2"])])[0].free == [2, 1, 0]
+    source = model.format.source(["0", "1", "2"])
+    assert source.places(generate_tokens(model, [source])[0]) == [2, 1, 0]
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])
