@@ -8,11 +8,20 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from sentence_splitter import SentenceSplitter
 
-from rebart.data.labels import is_bullet, is_doubtful, is_series, label_of, split_inline
+from rebart.data.labels import (
+    Unit,
+    is_bullet,
+    is_doubtful,
+    is_series,
+    label_of,
+    split_inline,
+    split_labels,
+    unlabel,
+)
 from rebart.errors import UserError
 from rebart.progress import say
 
@@ -25,11 +34,6 @@ SPLITTER = SentenceSplitter("en")
 LOWER_OPENING = re.compile(r"(?<=[.!?] )(?<!\b[a-z]\. )[a-z]")  # but not the "coli" of "e. coli"
 NARROWEST_WRAP = 35
 FULL_SHARE = 0.85  # of the longest line, for text that was wrapped in a proportional font
-
-
-class Unit(NamedTuple):
-    text: str
-    label: str = ""
 
 
 def split_sentences(text: str) -> list[str]:
@@ -80,7 +84,7 @@ class Segmenter:
                 continue
             for items in _until_a_label_repeats(run):
                 place, labels = items[0][0], [label_of(lines[0]) for _, lines in items]
-                texts = [_unlabel(unwrap(lines)).text for _, lines in items]
+                texts = [unlabel(unwrap(lines)).text for _, lines in items]
                 crowded = 2 * sum(len(split_sentences(text)) > 1 for text in texts) > len(texts)
                 if self.layout == "list" or (is_series(labels) and not crowded):
                     yield place, [unwrap(lines) for _, lines in items]
@@ -96,7 +100,8 @@ class Segmenter:
         if items := self._list(lines, place):
             parts = ([i] if i.label else map(Unit, split_sentences(i.text)) for i in items)
             return [unit for part in parts for unit in part]
-        return list(map(Unit, self._lines_or_prose(lines, place)))
+        sentences = self._lines_or_prose(lines, place)
+        return split_labels(sentences) if self.layout == "auto" else list(map(Unit, sentences))
 
     def _list(self, lines: list[str], place: str) -> list[Unit]:
         """A list's items and any headings among them; empty if `lines` are no list."""
@@ -113,7 +118,7 @@ class Segmenter:
 
     def _labelled(self, items: list[str], place: str) -> list[Unit]:
         """`items` with their labels split off; empty if what they begin with is no label."""
-        units = list(map(_unlabel, items))
+        units = list(map(unlabel, items))
         labels = [unit.label for unit in units if unit.label]
         doubtful = is_doubtful(labels)
         if self.layout == "auto" and doubtful and 2 * len(labels) > len(items):
@@ -148,11 +153,6 @@ class Segmenter:
 def _blocks(text: str) -> list[list[str]]:
     lines = map(str.strip, re.split("\r\n?|\n", text))
     return [list(block) for filled, block in groupby(lines, bool) if filled]
-
-
-def _unlabel(item: str) -> Unit:
-    label = label_of(item)
-    return Unit(item[len(label) :].lstrip(), label)
 
 
 def _is_item(lines: list[str]) -> bool:

@@ -13,8 +13,9 @@ from typing import Any, Literal
 
 from rebart.data.archives import files_in
 from rebart.data.documents import NO_PLACE, arrange, parse_order
+from rebart.data.labels import Unit
 from rebart.data.rows import Kind, Row, RowReader, items, peek, plain
-from rebart.data.segmentation import Block, Layout, Segmenter, Unit
+from rebart.data.segmentation import Block, Layout, Segmenter
 from rebart.data.streams import Input, open_input, title_of
 from rebart.errors import UserError
 from rebart.progress import say
