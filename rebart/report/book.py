@@ -33,6 +33,8 @@ from rebart.resources import is_installed, project_root
 MANIFEST = ".rebart-files"  # what a build wrote, and the next may delete
 JUPYTER_BOOK = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
 MOST_KERNELS = 4
+# A socket's path has room for about 100 bytes, which $TMPDIR alone may take up.
+SOCKETS_FOLDER = "/tmp" if os.name == "posix" else None
 
 
 def reproduce_book(store: Store, machine: Machine, out: Path, run_missing: bool | None) -> Path:
@@ -118,9 +120,9 @@ def refresh_chapters() -> None:
 def _execute(notebook: Path, parameters: dict[str, Any]) -> Any:
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:
-        with tempfile.TemporaryDirectory() as sockets:
+        with tempfile.TemporaryDirectory(dir=SOCKETS_FOLDER) as sockets:
             # Over TCP, which is all that Windows has, the kernel warns that it is not encrypted.
-            local = {"transport": "ipc", "ip": f"{sockets}/kernel"} if os.name == "posix" else {}
+            local = {"transport": "ipc", "ip": f"{sockets}/kernel"} if SOCKETS_FOLDER else {}
             config = Config({"KernelManager": local})
             # A kernel is interrupted as it is shut down, and may log that as an error.
             quiet = ["--IPKernelApp.log_level=CRITICAL"]
@@ -145,7 +147,7 @@ def _is_injected(cell: Any) -> bool:
 def _tidy(cell: Any, profile: Profile) -> None:
     tags = cell.metadata.get("tags", [])
     if "parameters" in tags:  # a downloaded chapter shows the same results unless it is told not to
-        default = json.dumps(Path(profile.source).name)
+        default = json.dumps(Path(profile.source).name, ensure_ascii=False)
         cell.source = cell.source.replace('profile = "cpu"', f"profile = {default}")
     if cell.cell_type == "markdown" and not profile.is_replication:  # its book lacks those pages
         cell.source = re.sub(r"\[([^\]]+)\]\((?!http)[^)]+\)", r"\1", cell.source)

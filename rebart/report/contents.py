@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from html import escape
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import yaml
 
@@ -44,13 +46,15 @@ def _toc(profile: Profile) -> Any:
 
 def _config(profile: Profile) -> Any:
     config = _read(CONFIG)
+    theme = config["sphinx"]["config"]["html_theme_options"]  # the theme escapes none of these
     if not profile.is_replication:
-        return config | {"title": f"rebart: {profile.name}"}
-    if address := _repository():
+        config["title"] = f"rebart: {profile.name}"
+        theme["logo"] = {"text": escape(config["title"])}
+    elif address := quote(_repository() or "", safe=":/%"):
         buttons = {"use_repository_button": True, "use_source_button": True}
         source = {"repository_url": address, "repository_branch": "main", "path_to_docs": "book"}
         provider = {"repository_provider": "gitlab" if "gitlab" in address else "github"}
-        config["sphinx"]["config"]["html_theme_options"] |= buttons | source | provider
+        theme |= buttons | source | provider
     return config
 
 

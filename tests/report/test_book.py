@@ -2,10 +2,14 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from itertools import product
 
 import nbformat
 import pytest
+from bs4 import BeautifulSoup
+from helpers import QUICK_PROFILE
+from markdown_it import MarkdownIt
 
 from rebart import UserError
 from rebart.experiments.profiles import load_profile
@@ -13,6 +17,7 @@ from rebart.models.cards import WEIGHTS, read_card
 from rebart.report import book
 from rebart.report.book import publish
 from rebart.report.contents import chapter_notebooks, write_sources
+from rebart.report.markup import caption_html, code_span
 from rebart.resources import RELEASED_MODEL, project_root
 
 ROOT = project_root()
@@ -127,6 +132,44 @@ def test_the_repositorys_address_comes_from_the_environment(tmp_path, monkeypatc
     (tmp_path / "book" / "_toc.yml").write_text("format: jb-book\nroot: references\n")
     page = (book.build_html(tmp_path / "book") / "references.html").read_text()
     assert "https://example.invalid/owner/name/blob/main/book/references.md" in page
+
+
+def test_a_book_builds_under_a_long_tmpdir_and_any_profiles_name(cli, tmp_path, monkeypatch):
+    scratch, name = tmp_path / ("long" * 30), "<img src=x> & 'Co'"
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    profile = tmp_path / f"{name}.toml"
+    profile.write_text(QUICK_PROFILE.replace("rocstories", "mine"))
+    notebook = nbformat.read(ROOT / "notebooks" / "systems.ipynb", as_version=4)
+    notebook.cells[2:] = [nbformat.v4.new_code_cell("6 * 7000")]
+    nbformat.write(notebook, tmp_path / "first.ipynb")
+
+    def write_one_page(profile, source):
+        write_sources(profile, source)
+        (source / "_toc.yml").write_text("format: jb-book\nroot: chapters/first\n")
+
+    monkeypatch.setattr(book, "write_sources", write_one_page)
+    monkeypatch.setattr(book, "chapter_notebooks", lambda _: [tmp_path / "first.ipynb"])
+    monkeypatch.setattr(book, "plan", lambda _: [])
+    done = cli("reproduce", "--profile", profile, "--out", tmp_path)
+    assert done.status == 0, done.err
+    page = BeautifulSoup((tmp_path / "html/chapters/first.html").read_text(), "html.parser")
+    assert "42000" in page.text
+    assert page.select_one(".logo__title").text == f"rebart: {name}"
+    assert page.title.text.endswith(f"rebart: {name}")
+    assert not page.find("img", src="x")
+
+
+@pytest.mark.parametrize("text", ["facebook/bart-base", "`<b>", "a``*b*` [c](d)"])
+def test_a_code_span_keeps_a_string_as_text(text):
+    page = BeautifulSoup(MarkdownIt().render(f"{code_span(text)} and `more`"), "html.parser")
+    assert [code.text for code in page("code")] == [text, "more"]
+
+
+def test_a_caption_links_to_no_other_site():
+    caption = caption_html("[One](page.html#top), [two](//example.invalid/page).")
+    assert caption == '<a href="page.html#top">One</a>, [two](//example.invalid/page).'
 
 
 def test_a_warning_fails_the_build(tmp_path):
