@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rebart.errors import UserError
-from rebart.metrics import RATIOS
+from rebart.metrics import RATIOS, Pair, score_documents
 
 if TYPE_CHECKING:
     from rebart.data.prediction_files import ScoredRow
@@ -29,6 +29,8 @@ class Comparison:
     """A minus B in each metric of `Scores`."""
 
     documents: int  #: How many documents both systems have.
+    only_a: int  #: This and `only_b` count the documents that were left out, as only one has them.
+    only_b: int
     acc: Difference
     acc_pooled: Difference
     pmr: Difference
@@ -60,10 +62,16 @@ def compare(
                 f"{one.place} and {other.place} have the same id, and different shuffles. Give "
                 "both systems the output of one `rebart shuffle`."
             )
-    scores = [one.score for one, _ in pairs], [other.score for _, other in pairs]
-    return Comparison(
-        len(pairs), **{m: Difference(*astuple(difference_interval(*scores, m))) for m in RATIOS}
-    )
+    # Both are scored alike, even if the sentences come with one of them only.
+    texts = [one.sentences or other.sentences for one, other in pairs]
+    scores = [
+        score_documents(
+            [Pair(r.place, r.gold, r.predicted, text) for r, text in zip(rows, texts, strict=True)]
+        )
+        for rows in zip(*pairs, strict=True)
+    ]
+    gaps = {m: Difference(*astuple(difference_interval(scores[0], scores[1], m))) for m in RATIOS}
+    return Comparison(len(pairs), len(first) - len(pairs), len(second) - len(pairs), **gaps)
 
 
 def _read(predictions: Predictions, name: str, field: str | None) -> dict[str, "ScoredRow"]:

@@ -2,9 +2,10 @@
 
 An output that is no permutation is invalid. It is never a perfect match, and it is repaired before
 accuracy and τ are taken. (The authors' scorer gives τ = 1 to two right numbers out of forty.)
+Where the shuffled sentences are given, identical ones may stand in for each other.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -21,6 +22,7 @@ class Pair(NamedTuple):
     place: str  # where it came from, for an error
     gold: list[int]
     predicted: list[int]
+    sentences: Sequence[str] = ()  # the shuffled input, if it is known
 
 
 @dataclass(frozen=True)
@@ -84,27 +86,32 @@ def score_documents(pairs: Sequence[Pair]) -> list[DocumentScore]:
     If every gold order is 0, 1, 2, …, the numbers are true positions, and a repair in their order
     would give the answer away. What a prediction lacks is then appended in a seeded random order.
     """
-    if any(gold != sorted(gold) for _, gold, _ in pairs):
-        return [score_document(gold, predicted, place) for place, gold, predicted in pairs]
-    return [
-        score_document(gold, predicted, place, fill_order=permutation(len(gold), "repair", i))
-        for i, (place, gold, predicted) in enumerate(pairs)
-    ]
+    is_shuffled = any(pair.gold != sorted(pair.gold) for pair in pairs)
+    scores = []
+    for number, (place, gold, predicted, sentences) in enumerate(pairs):
+        fill_order = () if is_shuffled else permutation(len(gold), "repair", number)
+        scores.append(score_document(gold, predicted, place, fill_order, sentences))
+    return scores
 
 
 def score_document(
-    gold: Order, predicted: Order, place: str = "The document", fill_order: Order = ()
+    gold: Order,
+    predicted: Order,
+    place: str = "The document",
+    fill_order: Order = (),
+    sentences: Sequence[str] = (),
 ) -> DocumentScore:
     """Score one document. A repair takes missing numbers from `fill_order` first."""
-    _, truth, guess = _pair(gold, predicted, place)
+    truth, guess = _integers(gold, "gold", place), _integers(predicted, "predicted", place)
     if not truth or sorted(truth) != list(range(len(truth))):
         raise UserError(f"{place}: gold is no order; it must hold each of 0 to n-1 once.")
-    repaired = repair([*guess, *fill_order], len(truth))
+    repaired, units = repair([*guess, *fill_order], len(truth)), sentences or range(len(truth))
+    right = sum(units[a] == units[b] for a, b in zip(truth, repaired, strict=True))
     return DocumentScore(
         sentences=len(truth),
-        right=sum(a == b for a, b in zip(truth, repaired, strict=True)),
-        perfect=guess == truth,
-        tau=kendall_tau(truth, repaired),
+        right=right,
+        perfect=guess == repaired and right == len(truth),
+        tau=kendall_tau(truth, match_identical(truth, repaired, units)),
         invalid=guess != repaired,
     )
 
@@ -143,6 +150,14 @@ def terms(scores: Sequence[DocumentScore], metric: str) -> tuple[list[float], li
 def repair(predicted: Order, size: int) -> list[int]:
     """Drop repeats and unknown numbers, then append the missing ones in input order."""
     return [place for place in dict.fromkeys([*predicted, *range(size)]) if 0 <= place < size]
+
+
+def match_identical(gold: Order, order: Order, units: Sequence[Hashable]) -> list[int]:
+    """The order that reads as `order` does, and has identical units in `gold`'s order."""
+    places: dict[Hashable, list[int]] = {}
+    for place in gold:
+        places.setdefault(units[place], []).append(place)
+    return [places[units[place]].pop(0) for place in order]
 
 
 def kendall_tau(gold: Order, predicted: Order) -> float:

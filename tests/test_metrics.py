@@ -1,5 +1,5 @@
 import json
-from itertools import combinations
+from itertools import combinations, permutations
 from pathlib import Path
 
 import numpy as np
@@ -117,3 +117,15 @@ def test_one_document_has_an_interval_of_no_width():
 def test_a_verdict_can_go_three_ways():
     verdicts = [Estimate(0.5, 0.4, 0.6).against(reference) for reference in (0.39, 0.41, 0.61)]
     assert verdicts == ["above", "not distinguishable from", "below"]
+
+
+@given(st.text("abc", min_size=5, max_size=5), st.permutations(range(5)), st.permutations(range(5)))
+def test_given_the_sentences_an_order_is_scored_by_how_it_reads(sentences, gold, predicted):
+    def text(order):
+        return [sentences[place] for place in order]
+
+    alike = [order for order in permutations(gold) if text(order) == text(predicted)]
+    score = score_document(gold, predicted, sentences=list(sentences))
+    assert score.tau == pytest.approx(max(counted_tau(gold, order) for order in alike))
+    assert score.right == max(sum(np.equal(gold, order)) for order in alike)
+    assert score.perfect == (tuple(gold) in alike)

@@ -6,6 +6,9 @@ from rebart.metrics import RATIOS
 
 def describe_comparison(comparison: Comparison) -> str:
     lines = [f"A minus B on the {comparison.documents:,} documents that both have"]
+    for name, unpaired in {"A": comparison.only_a, "B": comparison.only_b}.items():
+        if unpaired:
+            lines.append(f"Left out: {unpaired:,} that only {name} has")
     lines.append(f"{'':<12}{'difference':>10}  95% interval")
     for metric in RATIOS:
         gap = getattr(comparison, metric)

@@ -7,10 +7,13 @@ from pathlib import Path
 
 from rebart.data.archives import files_in
 from rebart.errors import UserError
+from rebart.terminal import printable
 
 
 def write_line(text: str) -> None:
     """In UTF-8, as the terminal's encoding may lack the user's characters."""
+    if sys.stdout.isatty():  # a file or a pipe gets the text as it is
+        text = "\n".join(map(printable, text.split("\n")))
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.buffer.flush()
 

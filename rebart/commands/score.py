@@ -7,19 +7,53 @@ from pathlib import Path
 
 from rebart.analysis.statistics import score_interval
 from rebart.data.archives import files_in
-from rebart.data.prediction_files import read_predictions
+from rebart.data.prediction_files import NoValidOrder, ScoredRow, read_predictions
 from rebart.errors import UserError
 from rebart.metrics import RATIOS, DocumentScore, total
+from rebart.progress import say
+from rebart.terminal import printable
 
 
 def score_files(
     path: Path, field: str | None = None, encoding: str | None = None
 ) -> dict[str, list[DocumentScore]]:
     """The scores of each row's `field` against its `gold`, by file. `-` is standard input."""
-    if not (files := files_in(path)):
+    is_record = (path / "record.json").is_file()
+    if not (files := files_in(path / "predictions" if is_record else path)):
         raise UserError(f"{path} holds no file: give one with a prediction a line.")
-    rows = {file: read_predictions(file, field, encoding) for file in files}
-    return {f.relative_to(path).as_posix(): [row.score for row in rows[f]] for f in files}
+    scores = {}
+    for file in files:
+        try:
+            rows = read_predictions(file, field, encoding)
+        except NoValidOrder as error:
+            if file == path:
+                raise
+            say(printable(str(error)))
+            rows = error.rows
+        _refuse_repeats(rows)
+        scores[file.relative_to(path).as_posix()] = [row.score for row in rows]
+    return scores
+
+
+def _refuse_repeats(rows: Sequence[ScoredRow]) -> None:
+    """Files that `cat` has joined may each number their documents from 1.
+
+    So an id that comes again for another document is no repeat: it begins the next file.
+    """
+    alike: dict[tuple[object, ...], list[ScoredRow]] = {}  # by id and `gold`
+    in_this_file: set[str] = set()
+    for row in (row for row in rows if row.id):
+        earlier = alike.setdefault((row.id, *row.gold), [])
+        if row.id in in_this_file:
+            for other in earlier:
+                if other.sentences == row.sentences or not (other.sentences and row.sentences):
+                    raise UserError(
+                        f"{row.place} repeats the id {row.id!r} and the `gold` of {other.place}: "
+                        "give each document one row, and an id of its own."
+                    )
+            in_this_file.clear()
+        in_this_file.add(row.id)
+        earlier.append(row)
 
 
 def scores_as_json(scores: Mapping[str, Sequence[DocumentScore]], by_file: bool) -> str:
@@ -46,6 +80,6 @@ def scores_as_text(scores: Mapping[str, Sequence[DocumentScore]], by_file: bool)
     for name, scored in scores.items():
         means = (score_interval(scored, metric) for metric in RATIOS)
         cells = (f"{mean.value:.4f} [{mean.low:.3f}, {mean.high:.3f}]" for mean in means)
-        table.append([name, str(len(scored)), *cells])
+        table.append([printable(name), str(len(scored)), *cells])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)

@@ -1,21 +1,22 @@
 """`rebart show`: predictions as text. A record holds none, so it comes from the user's corpus."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from rebart.commands.shuffle import names_a_corpus
 from rebart.data.corpora import documents, load_split, prepared_splits
-from rebart.data.documents import Document, arrange, shuffle
+from rebart.data.documents import Document, shuffle
 from rebart.data.names import CATEGORIES
 from rebart.data.own_corpus import read_own_corpus
 from rebart.data.prediction_files import ScoredRow, by_id
 from rebart.data.user_files import ReadOptions
 from rebart.errors import UserError
 from rebart.experiments.selection import in_fragments
-from rebart.metrics import repair
+from rebart.metrics import match_identical, repair, score_document
+from rebart.terminal import printable
 
 Sort = Literal["file", "worst", "confident"]
 FRAGMENT_LENGTH = re.compile(r"\.\d+x(\d+)\.")  # as in `wikipedia_any.test.5x2.fast.stage3`
@@ -45,27 +46,28 @@ def select(rows: list[ScoredRow], sort: Sort, limit: int) -> list[ScoredRow]:
 
 def describe_rows(rows: list[ScoredRow], source: TextSource) -> str:
     """Each document in its true and its predicted order, with a star on what is misplaced."""
-    texts = [_own_text(row) for row in rows]
-    if not all(texts):
+    texts = [row.sentences for row in rows]
+    if rows and (source.corpus or not all(texts)):
         texts = list(_find_texts(rows, source))
     return "\n\n".join(_describe(row, text) for row, text in zip(rows, texts, strict=True))
 
 
-def _describe(row: ScoredRow, shuffled: list[str]) -> str:
-    facts = [f"τ {row.score.tau:.2f}", f"{row.score.right} of {len(row.gold)} in place"]
+def _describe(row: ScoredRow, shuffled: Sequence[str]) -> str:
+    score = score_document(row.gold, row.predicted, sentences=shuffled)
+    facts = [f"τ {score.tau:.2f}", f"{score.right} of {len(row.gold)} in place"]
     if (confidence := _confidence(row)) is not None:
         facts.append(f"confidence {confidence:.2f}")
-    if row.score.invalid:
+    if score.invalid:
         facts.append("invalid, and shown repaired")
 
     def numbered(order: list[int]) -> Iterator[str]:
         for place, true_place in zip(order, row.gold, strict=True):
-            star = " " if place == true_place else "*"
+            star = " " if shuffled[place] == shuffled[true_place] else "*"
             yield f"{star} {row.gold.index(place) + 1:>2}  {' '.join(shuffled[place].split())}"
 
-    lines = [f"{row.fields.get('id', row.place)}: {', '.join(facts)}", "True order"]
-    predicted = repair(row.predicted, len(row.gold))
-    return "\n".join([*lines, *numbered(row.gold), "Predicted order", *numbered(predicted)])
+    predicted = match_identical(row.gold, repair(row.predicted, len(row.gold)), shuffled)
+    lines = [f"{row.id or row.place}: {', '.join(facts)}", "True order", *numbered(row.gold)]
+    return "\n".join(map(printable, [*lines, "Predicted order", *numbered(predicted)]))
 
 
 def _confidence(row: ScoredRow) -> float | None:
@@ -75,25 +77,9 @@ def _confidence(row: ScoredRow) -> float | None:
         return None
 
 
-def _own_text(row: ScoredRow) -> list[str]:
-    """The shuffled sentences, if the row has them: as they came, or in the predicted order.
-
-    A shuffle follows from the true text, so `gold` tells which of the two it is.
-    """
-    sentences = row.fields.get("sentences")
-    if not (isinstance(sentences, list) and len(sentences) == len(row.gold)):
-        return []
-    given, predicted = list(map(str, sentences)), repair(row.predicted, len(row.gold))
-    readings = [given, [sentence for _, sentence in sorted(zip(predicted, given, strict=True))]]
-    for shuffled in readings[::-1] if "order" in row.fields else readings:
-        if list(shuffle(Document("", tuple(arrange(shuffled, row.gold)))).gold) == row.gold:
-            return shuffled
-    return []
-
-
 def _find_texts(rows: list[ScoredRow], source: TextSource) -> Iterator[list[str]]:
     """Each row's shuffled sentences. A shuffle follows from the text, so `gold` checks the copy."""
-    wanted, corpus = by_id(rows), source.corpus or _corpus_in_path(source.predictions)
+    corpus, wanted = source.corpus or _corpus_in_path(source.predictions), by_id(rows)
     length = FRAGMENT_LENGTH.search(source.predictions.name)
     found: dict[str, Document] = {}
     for document in _documents(corpus, source):
@@ -119,7 +105,11 @@ def _corpus_in_path(path: Path) -> str:
     """A record's predictions are in `predictions/CORPUS.*`, or under `poster-CORPUS`."""
     folder = path.absolute().parent
     if folder.name != "predictions":
-        raise UserError(f"{path} does not hold its texts: name their corpus or file with --corpus.")
+        raise UserError(
+            f"{path} does not hold its shuffled texts: name their corpus or file with --corpus. "
+            "Beside `order`, `sentences` could be the input or the result: if it is the input, "
+            "rename it `shuffled`."
+        )
     poster = re.fullmatch(r"poster-(\w+).*", folder.parent.name)
     return poster[1] if poster else path.name.split(".")[0]
 

@@ -1,6 +1,6 @@
 """Reading predicted orders: our records', `rebart order`'s, the RE-BART authors', or anyone's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,25 @@ class ScoredRow:
     place: str  # its file and line, for messages
     gold: list[int]
     predicted: list[int]
+    sentences: Sequence[str]  # the shuffled input, if the row has it
     score: DocumentScore
     fields: dict[str, Any]  # the whole row, by the plain names of its keys
+
+    @property
+    def id(self) -> str:
+        """Empty if the row has none."""
+        return "" if self.fields.get("id") is None else str(self.fields["id"])
+
+
+class NoValidOrder(UserError):
+    """No prediction is a permutation. They were probably misread, or else the system is poor."""
+
+    def __init__(self, origin: str, rows: list[ScoredRow]) -> None:
+        super().__init__(
+            f"{origin} has no prediction that is a valid order: {_likely_cause(rows)}. "
+            "Each must hold every place in the shuffled input once, like [2, 0, 1]."
+        )
+        self.rows = rows
 
 
 def read_predictions(
@@ -41,40 +58,36 @@ def score_rows(values: Iterable[Row], origin: str, field: str | None = None) -> 
     pairs = [_pair(*row, field) for row in rows]
     if not pairs:
         raise UserError(f"{origin} holds no prediction: write one JSON object a line into it.")
-    scores = score_documents(pairs)
-    if all(score.invalid for score in scores):
-        raise UserError(
-            f"{origin} has no prediction that is a valid order: {_likely_cause(pairs)}. "
-            "Each must hold every place in the shuffled input once, like [2, 0, 1]."
-        )
-    return [
+    scored = [
         ScoredRow(*pair, score, fields)
-        for pair, score, (_, fields) in zip(pairs, scores, rows, strict=True)
+        for pair, score, (_, fields) in zip(pairs, score_documents(pairs), rows, strict=True)
     ]
+    if all(row.score.invalid for row in scored):
+        raise NoValidOrder(origin, scored)
+    return scored
 
 
 def by_id(rows: Iterable[ScoredRow]) -> dict[str, ScoredRow]:
     """The rows by their documents' ids, which each must have, and no two may share."""
     keyed: dict[str, ScoredRow] = {}
     for row in rows:
-        if row.fields.get("id") in (None, ""):
+        if not row.id:
             raise UserError(f"{row.place} has no `id`: keep the one that `rebart shuffle` gave it.")
-        if (name := str(row.fields["id"])) in keyed:
-            raise UserError(f"{row.place} repeats the id {name!r}: give each document one row.")
-        keyed[name] = row
+        if keyed.setdefault(row.id, row) is not row:
+            raise UserError(f"{row.place} repeats the id {row.id!r}: give each document one row.")
     return keyed
 
 
-def _likely_cause(pairs: list[Pair]) -> str:
-    filled = [pair for pair in pairs if pair.predicted]
+def _likely_cause(rows: list[ScoredRow]) -> str:
+    filled = [row for row in rows if row.predicted]
     if not filled:
         return "they are empty"
-    if all(NO_PLACE in pair.predicted for pair in filled):
+    if all(NO_PLACE in row.predicted for row in filled):
         return "they hold words, and not only numbers"
-    if all(min(pair.predicted) == 1 for pair in filled):
+    from_one = sum(sorted(row.predicted) == [*range(1, len(row.gold) + 1)] for row in filled)
+    if 2 * from_one > len(filled):
         return "they seem to count from 1, and not from 0"
-    _, gold, predicted = filled[0]
-    return f"one has {len(set(predicted))} different numbers for the places 0 to {len(gold) - 1}"
+    return f"one begins {filled[0].predicted[:12]}, for the places 0 to {len(filled[0].gold) - 1}"
 
 
 def _pair(place: str, row: Any, field: str | None) -> Pair:
@@ -93,4 +106,8 @@ def _pair(place: str, row: Any, field: str | None) -> Pair:
             f"{place} needs `gold` and `{field or PREDICTED[0]}`, each like [2, 0, 1] or 2 0 1. "
             "--field (for compare, --field-a or --field-b) names another key for the prediction."
         )
+    # Beside `order`, `sentences` may be the input or, as in `rebart order`'s output, the result.
+    for key in ("shuffled",) if "order" in fields else ("shuffled", "sentences"):
+        if isinstance(given := fields.get(key), list) and len(given) == len(gold):
+            return Pair(place, gold, guess, list(map(str, given)))
     return Pair(place, gold, guess)

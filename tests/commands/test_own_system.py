@@ -1,6 +1,7 @@
 """`rebart shuffle`, `compare` and `show`, and outside predictions in a profile."""
 
 import json
+import sys
 
 import pytest
 from helpers import DEFAULTS, QUICK_PROFILE, story
@@ -67,12 +68,21 @@ def test_compare_pairs_by_id_and_not_by_line(cli, inputs, tmp_path):
     files = write_rows(tmp_path / "a", mixed[:32][::-1]), write_rows(tmp_path / "b", right)
     [result] = rows_of(cli("compare", *files, "--json"))
     # A quarter of A's are reversed, which has a τ of -1 and the middle sentence in place.
-    assert result["documents"] == 32
+    assert (result["documents"], result["only_a"], result["only_b"]) == (32, 0, 8)
     assert [result[m]["difference"] for m in ("pmr", "tau", "acc")] == pytest.approx(
         [-0.25, -0.5, -0.2]
     )
     assert result["pmr"]["low"] == pytest.approx(-0.25 - 1.96 * (0.25 * 0.75 / 32) ** 0.5, abs=0.04)
-    assert "-0.2500" in cli("compare", *files).out
+    printed = cli("compare", *files).out
+    assert "-0.2500" in printed
+    assert printed.splitlines()[1] == "Left out: 8 that only B has"
+
+
+@pytest.mark.parametrize("predicted", [[0, 1, 2], [2, 1, 0]])
+def test_compare_forgives_both_systems_a_swap_of_identical_sentences(predicted):
+    row = {"id": 1, "gold": [2, 1, 0], "predicted": [0, 1, 2]}
+    with_text = row | {"predicted": predicted, "sentences": ["Tap.", "Who is it?", "Tap."]}
+    assert rebart.compare([with_text], [row]).tau.difference == 0
 
 
 @pytest.mark.parametrize(
@@ -126,13 +136,65 @@ def test_a_document_of_one_sentence_is_no_test(cli, tmp_path):
     assert [len(row["gold"]) for row in rows_of(cli("shuffle", "a.txt"))] == [5]
 
 
-@pytest.mark.parametrize("key", ["order", "predicted"])
-@pytest.mark.parametrize("rearranged", [True, False])
-def test_show_takes_a_rows_own_sentences_in_either_order(cli, inputs, tmp_path, key, rearranged):
-    ordered = inputs[0] | {key: inputs[0]["gold"][::-1], "confidence": 0.5}
-    ordered |= {"sentences": story(0)[::-1]} if rearranged else {}
-    lines = cli("show", write_rows(tmp_path / "ordered", [ordered])).out.splitlines()
-    assert [line[6:] for line in lines[2:7] + lines[8:]] == story(0) + story(0)[::-1]
+@pytest.fixture
+def pairs(cli, tmp_path):
+    """Documents of two sentences, each predicted the wrong way round."""
+    (tmp_path / "pairs.txt").write_text("\n\n".join("\n".join(story(n, 2)) for n in range(40)))
+    return [row | {"order": row["gold"][::-1]} for row in rows_of(cli("shuffle", "pairs.txt"))]
+
+
+def shown_sentences(cli, *arguments):
+    lines = cli("show", *arguments, "--limit", 0).out.splitlines()
+    return [line[6:] for line in lines if "Step" in line]
+
+
+TRUE_THEN_REVERSED = [sentence for n in range(40) for sentence in story(n, 2) + story(n, 2)[::-1]]
+
+
+def test_show_takes_a_rows_own_input(cli, pairs, tmp_path):
+    plain = [{"predicted": row.pop("order")} | row for row in map(dict, pairs)]
+    ordered = [
+        row | {"shuffled": row["sentences"], "sentences": story(n, 2)[::-1]}
+        for n, row in enumerate(pairs)
+    ]
+    for rows in (plain, ordered):
+        assert shown_sentences(cli, write_rows(tmp_path / "rows", rows)) == TRUE_THEN_REVERSED
+
+
+def test_show_does_not_guess_what_sentences_beside_an_order_are(cli, refused, pairs, tmp_path):
+    file = write_rows(tmp_path / "rows", pairs)
+    assert "rename it `shuffled`" in refused("show", file)
+    assert shown_sentences(cli, file, "--corpus", "pairs.txt") == TRUE_THEN_REVERSED
+
+
+def test_show_stars_no_sentence_that_reads_as_the_true_one(cli, tmp_path):
+    row = {"id": 7, "sentences": ["Tap.", "Who?", "Tap."], "gold": [2, 1, 0], "predicted": "0 1 2"}
+    document = ["   1  Tap.", "   2  Who?", "   3  Tap."]
+    assert cli("show", write_rows(tmp_path / "rows", [row])).out.splitlines() == [
+        *("7: τ 1.00, 3 of 3 in place", "True order", *document, "Predicted order", *document)
+    ]
+
+
+def test_show_spells_out_control_characters(cli, tmp_path):
+    sentences = ["Né \x1b[31mred.", "A \x9b2J and half a pair \ud83d."]
+    row = {"id": "a\x1b]0;title\x07\n", "sentences": sentences, "gold": [0, 1], "predicted": [1, 0]}
+    assert cli("show", write_rows(tmp_path / "rows", [row])).out.splitlines()[:4] == [
+        r"a\u001b]0;title\u0007\u000a: τ -1.00, 0 of 2 in place",
+        "True order",
+        r"   1  Né \u001b[31mred.",
+        r"   2  A \u009b2J and half a pair \ud83d.",
+    ]
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_only_a_terminal_is_spared_a_texts_control_characters(
+    cli, tmp_path, monkeypatch, is_terminal
+):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    sentences = ["A \x9b2J.", "B."]
+    done = cli("shuffle", write_rows(tmp_path / "rows.jsonl", [{"sentences": sentences}]))
+    assert ("\x9b" in done.out) != is_terminal
+    assert sorted(json.loads(done.out)["sentences"]) == sentences
 
 
 def test_a_profile_that_extends_cpu_has_its_records_and_outside_predictions(tmp_path):

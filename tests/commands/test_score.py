@@ -4,6 +4,8 @@ import json
 import numpy as np
 import pytest
 
+from rebart.resources import project_root
+
 LINES = '{"gold": [1, 0], "predicted": [1, 0]}\n\n{"gold": [2, 0, 1], "predicted": [2, 2]}\n'
 
 
@@ -106,7 +108,8 @@ def test_what_python_and_numpy_print_is_read(cli, tmp_path, printed):
         ("3 1 2", "count from 1"),
         (["He left.", "It rained.", "He came."], "they hold words"),
         ("0.9 0.1 0.5", "they hold words"),
-        ("2 0", "2 different numbers for the places 0 to 2"),
+        ("2 0", "one begins [2, 0], for the places 0 to 2"),
+        ("1 1 2 2", "one begins [1, 1, 2, 2]"),
     ],
 )
 def test_a_file_with_no_valid_order_is_refused(refused, tmp_path, predicted, cause):
@@ -125,3 +128,69 @@ def test_a_folder_gets_a_row_for_each_file(cli, tmp_path):
         ["test.csv", "1", "1.0000"],
         ["validation.csv", "2", "0.0000"],
     ]
+
+
+def test_a_records_folder_is_scored_past_a_file_with_no_valid_order(cli):
+    done = cli("score", project_root() / "results/cpu/budget-marker-600", "--json")
+    rows = {row["file"]: row for row in map(json.loads, done.out.splitlines())}
+    early = rows["predictions/rocstories.validation.at10.jsonl.gz"]
+    assert (done.status, len(rows)) == (0, 7)
+    assert (early["documents"], early["pmr"], early["invalid"]) == (200, 0, 1)
+    [note] = done.err.splitlines()
+    assert "at10.jsonl.gz has no prediction that is a valid order" in note
+
+
+def test_a_files_name_cannot_command_the_terminal(cli, tmp_path):
+    (tmp_path / "a\x1b[2J.csv").write_text("gold,predicted\n1 0,1 1\n")
+    done = cli("score", tmp_path)
+    assert "\x1b" not in done.out + done.err
+    assert r"a\u001b[2J.csv" in done.out
+
+
+def joined(folder, *files):
+    """As `cat` joins files, each a list of true orders that are numbered from 0."""
+    rows = (
+        {"id": number, "gold": gold, "predicted": gold}
+        for golds in files
+        for number, gold in enumerate(golds)
+    )
+    (folder / "joined").write_text("\n".join(map(json.dumps, rows)))
+    return folder / "joined"
+
+
+A, B = [[0, 2, 1], [1, 0], [2, 0, 1]], [[2, 1, 0], [1, 0], [1, 0, 2]]  # one shuffle is in both
+
+
+def test_files_that_number_other_documents_alike_can_be_pooled(cli, tmp_path):
+    assert json.loads(cli("score", joined(tmp_path, A, B), "--json").out)["documents"] == 6
+
+
+@pytest.mark.parametrize(
+    ("files", "line"), [((A, A), 4), ((A, A[:1]), 4), ((A, B, A), 7), ((A, B, B), 7)]
+)
+def test_a_document_is_not_counted_twice(refused, tmp_path, files, line):
+    assert f"line {line} repeats the id '0'" in refused("score", joined(tmp_path, *files))
+
+
+def test_their_sentences_tell_documents_of_one_id_and_one_shuffle_apart(cli, tmp_path):
+    rows = [{"id": 1, "gold": [1, 0], "predicted": [1, 0], "sentences": [s, "Z."]} for s in "AB"]
+    (tmp_path / "file").write_text(json.dumps(rows))
+    assert json.loads(cli("score", tmp_path / "file", "--json").out)["documents"] == 2
+
+
+KNOCKS = ["Tap tap.", "Who is it?", "Tap tap."]
+
+
+@pytest.mark.parametrize(
+    ("fields", "pmr"),
+    [
+        ({"predicted": [0, 1, 2], "sentences": KNOCKS}, 1),
+        ({"order": [0, 1, 2], "shuffled": KNOCKS}, 1),
+        ({"predicted": [0, 1, 2]}, 0),
+        # These sentences are the result. Taken for the input, they would make it right.
+        ({"order": [1, 2, 0], "sentences": ["Who is it?", "Tap tap.", "Tap tap."]}, 0),
+    ],
+)
+def test_swapping_identical_sentences_is_no_error(cli, tmp_path, fields, pmr):
+    (tmp_path / "file").write_text(json.dumps({"gold": [2, 1, 0]} | fields))
+    assert json.loads(cli("score", tmp_path / "file", "--json").out)["pmr"] == pmr
