@@ -1,18 +1,19 @@
 """Loading a pretrained BART or T5, or making a tiny untrained one that needs no download."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import torch
 import transformers
 from huggingface_hub import try_to_load_from_cache
-from safetensors import SafetensorError
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from rebart.data.toy import toy_words
-from rebart.errors import UserError, summarize
+from rebart.errors import UserError, is_out_of_memory, summarize
 from rebart.files import digest, file_digest
 from rebart.models.formats import NUM_MARKERS
 from rebart.models.settings import Recipe
@@ -37,6 +38,7 @@ TINY: dict[str, dict[str, Any]] = {
     },
 }
 BACKBONE_SUFFIXES = (".safetensors", ".bin", ".json", ".model", ".txt")
+NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 DROPOUTS = {
     "bart": ("dropout", "attention_dropout", "activation_dropout"),
     "t5": ("dropout_rate",),
@@ -52,23 +54,26 @@ def load_backbone(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
         network = AutoModelForSeq2SeqLM.from_config(_with_dropout(config, recipe))
         return network.to(dtype), tokenizer
     name = recipe.backbone
-    origin: dict[str, Any] = {"revision": recipe.revision, "trust_remote_code": False}
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # or it reports the unused classifier of -mnli
-    try:
-        config = _with_dropout(AutoConfig.from_pretrained(name, **origin), recipe)
-        # With `use_kernels`, a GPU would download compiled code from the hub, and run it.
-        network = AutoModelForSeq2SeqLM.from_pretrained(
-            name, config=config, dtype=dtype, weights_only=True, use_kernels=False, **origin
-        )
-        return network, AutoTokenizer.from_pretrained(name, **origin)
-    except (OSError, ValueError, UnpicklingError, SafetensorError) as error:
+    is_folder = Path(name).is_dir()
+    if is_folder and recipe.revision and recipe.revision != (found := resolved_revision(recipe)):
         raise UserError(
-            f"Cannot load the backbone {name!r} ({summarize(error)}). Check the name and the "
-            "network: unless it is a folder, its first use downloads it from the Hugging Face hub."
-        ) from None
-    finally:
-        transformers.logging.set_verbosity(verbosity)
+            f"The backbone in {name} has changed: its files have the hash {found}, and the "
+            f"revision should be {recipe.revision}. Restore them, or train a new model on them."
+        )
+    try:
+        with _quiet_transformers():
+            return _load_pretrained(recipe, dtype)
+    except Exception as error:  # torch and tokenizers raise all kinds for a damaged file
+        if isinstance(error, UserError) or is_out_of_memory(error):
+            raise
+        remedy = (
+            "Check that the folder has whole weights, a config and a tokenizer"
+            if is_folder
+            else "Check the name and the network, since its first use downloads it from the "
+            "Hugging Face hub. If the download is damaged, delete it from the hub's cache"
+        )
+        cause = summarize(error)
+        raise UserError(f"Cannot load the backbone {name!r} ({cause}). {remedy}.") from None
 
 
 def backbone_files(recipe: Recipe) -> list[str]:
@@ -86,6 +91,43 @@ def resolved_revision(recipe: Recipe) -> str | None:
         return digest(backbone_files(recipe))
     config = try_to_load_from_cache(recipe.backbone, "config.json", revision=recipe.revision)
     return Path(config).parent.name if isinstance(config, str) else recipe.revision
+
+
+def _load_pretrained(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
+    """transformers makes up what it cannot find: random weights, or a tokenizer with no words."""
+    name = recipe.backbone
+    origin: dict[str, Any] = {"revision": recipe.revision, "trust_remote_code": False}
+    config = _with_dropout(AutoConfig.from_pretrained(name, **origin), recipe)
+    tokenizer: Any = AutoTokenizer.from_pretrained(name, **origin)
+    if tokenizer.encode("0") == tokenizer.encode("1"):
+        raise ValueError("its tokenizer's files are missing")
+    network, report = AutoModelForSeq2SeqLM.from_pretrained(
+        name,
+        config=config,
+        dtype=dtype,
+        weights_only=True,
+        use_kernels=False,  # or a GPU would download compiled code from the hub, and run it
+        ignore_mismatched_sizes=True,  # so that the report names them
+        output_loading_info=True,
+        **origin,
+    )
+    if drawn := [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]:
+        raise ValueError(f"{len(drawn)} weights are missing or misshapen, such as {min(drawn)}")
+    return network, tokenizer
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """It would report the unused classifier of -mnli, and have the hub convert a .bin file."""
+    verbosity, was_set = transformers.logging.get_verbosity(), NO_CONVERSION in os.environ
+    transformers.logging.set_verbosity_error()
+    os.environ.setdefault(NO_CONVERSION, "1")
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+        if not was_set:
+            os.environ.pop(NO_CONVERSION, None)
 
 
 def _with_dropout(config: Any, recipe: Recipe) -> Any:
