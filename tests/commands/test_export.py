@@ -1,5 +1,6 @@
 """`rebart export --format transformers`, checked by running the code on its model card."""
 
+import errno
 import os
 import re
 from dataclasses import replace
@@ -8,7 +9,7 @@ import pytest
 import torch
 from helpers import PUZZLES, SHORT, new_model, perturbed
 from tokenizers import processors
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedTokenizerBase
 
 from rebart.data.documents import arrange
 from rebart.models.backbones import TINY
@@ -89,6 +90,36 @@ def test_barts_own_tokenizer_gives_our_input(cli, tmp_path, monkeypatch):
 )
 def test_an_unclear_export_is_refused(refused, tmp_path, arguments, cause):
     assert cause in refused("export", *arguments, "--out", tmp_path)
+
+
+def test_an_export_is_whole_or_absent_and_has_one_writer(cli, tmp_path, monkeypatch):
+    folder, out = model_folder(tmp_path, *tiny_backbone("tiny-bart"), 4), tmp_path / "new" / "out"
+    command, meanwhile = ("export", "--format", "transformers", "--model", folder, "--out", out), []
+
+    def fill_the_disk(*_, **__):  # the weights have been written by now
+        meanwhile.extend([out.exists(), cli(*command).err])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as failing:
+        failing.setattr(PreTrainedTokenizerBase, "save_pretrained", fill_the_disk)
+        assert "make room" in cli(*command).err
+    assert meanwhile[0] is False
+    assert "Another command is writing" in meanwhile[1]
+    assert not list(out.parent.rglob("*.safetensors"))
+    assert cli(*command).status == 0
+    assert AutoTokenizer.from_pretrained(out).tokenize("<S7>") == ["<S7>"]
+
+
+def test_an_export_follows_a_link_and_keeps_the_working_folder(cli, refused, tmp_path, monkeypatch):
+    folder, empty = model_folder(tmp_path, *tiny_backbone("tiny-bart"), 4), tmp_path / "empty"
+    command = ("export", "--format", "transformers", "--model", folder, "--out")
+    empty.mkdir()
+    monkeypatch.chdir(empty)
+    assert "inside it" in refused(*command, ".")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "link").symlink_to(empty)
+    assert cli(*command, "link").status == 0
+    assert (empty / "config.json").is_file()
 
 
 def test_an_export_overwrites_nothing(refused, tmp_path):
