@@ -134,7 +134,8 @@ class Orderer:
 def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
     """The released model, or the one in a folder that `rebart train` or `rebart export` wrote.
 
-    `device` is auto, cpu, cuda or cuda:N. The backbone is downloaded when it is first needed.
+    `device` is auto, cpu, cuda, cuda:N or mps (Apple's GPU, which we have not tried). The backbone
+    is downloaded when it is first needed.
     """
     return Orderer(RELEASED_MODEL if path is None else Path(path).expanduser(), device)
 
@@ -156,6 +157,11 @@ def checked_document(
     units: Iterable[str], place: str, hold: Hold | None = None, one_pass: bool = False
 ) -> tuple[list[str], dict[int, int]]:
     """`units` as a list, and `hold` counted from the start. `place` names them in an error."""
+    if isinstance(units, Mapping) or hasattr(units, "columns"):  # these iterate over their names
+        raise UserError(
+            f"{place} has named fields, and is no list of sentences: give the field that holds "
+            'them, like row["sentences"] or dataset["sentences"].'
+        )
     listed = list(units) if isinstance(units, Iterable) and not isinstance(units, str) else None
     if not (listed and all(isinstance(unit, str) for unit in listed)):
         raise UserError(f"{place} must be a list of one or more sentences, each a string.")

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import permutations
 
+import pandas as pd
 import pytest
 import torch
 import transformers
@@ -329,6 +330,18 @@ def test_a_long_document_is_ordered_and_the_user_is_told(orderer, units, note):
 def test_bad_input_is_refused_before_any_model_is_loaded(units):
     with pytest.raises(rebart.UserError, match="The document"):
         rebart.order(units, model="nowhere")
+
+
+def test_the_names_of_fields_are_not_taken_for_sentences(orderer):
+    rows = Dataset.from_dict({"id": ["a", "b"], "sentences": STORIES[:2]})
+    for fields in (rows[0], {"sentences": FOUR}, pd.DataFrame({"id": [*"abcd"], "text": FOUR})):
+        for call in (rebart.order, orderer.order, orderer.top_orders, orderer.log_probability):
+            with pytest.raises(rebart.UserError, match="give the field"):
+                call(fields)
+    with pytest.raises(rebart.UserError, match="give the field"):
+        list(orderer.order_many(rows))
+    assert list(orderer.order_many(rows["sentences"])) == list(orderer.order_many(STORIES[:2]))
+    assert orderer.order(pd.Series(FOUR, index=[*"abcd"])) == orderer.order(FOUR)
 
 
 def test_loading_changes_nothing_in_the_callers_process(model, tmp_path):

@@ -62,7 +62,7 @@ def choose_hardware(
     elif device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     chosen = torch.device(device)
-    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+    if (chosen.index or 0) >= torch.get_device_module(chosen).device_count():
         raise UserError(f"torch finds no device {device!r}: use device cpu, or auto.")
     if precision == "auto":
         precision = "bf16" if _has_bf16(chosen) else "fp32"
@@ -78,7 +78,7 @@ def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
-    return any(capabilities.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+    return device.type == "cpu" and any(map(capabilities.get, ("avx512_bf16", "amx_bf16")))
 
 
 def _gains_from_int8() -> bool:

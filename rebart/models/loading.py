@@ -25,7 +25,7 @@ def load_model(
         model.eval()
     if hardware.device.type == "cpu":
         cpu.optimize(model, inference_only)
-    else:
+    elif hardware.device.type == "cuda":
         gpu.optimize(model)
     if hardware.batch_tokens:
         model.runtime.training.tokens = model.runtime.decoding.tokens = hardware.batch_tokens

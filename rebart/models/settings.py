@@ -24,13 +24,14 @@ Precision = Literal["auto", "fp32", "bf16", "int8"]
 Quality = Literal["fast", "best"]  # the decodings that users can ask for
 # Exams can also try parts of `best`, or choose between just the true order and a random one.
 Decoding = Literal["fast", "beam", "agreement", "best", "contrast"]
+DEVICES = r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?"
 UNITS_PER_PASS = 40  # the most sentences or paragraphs that are trained on, or read, at once
 SUBSETS_ABOVE = 30  # a longer document is ordered better in subsets than in one pass
 
 
 def check_device(device: object) -> None:
-    if not (isinstance(device, str) and re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", device)):
-        raise UserError(f"Unknown device {device!r}: use auto, cpu, cuda or cuda:N.")
+    if not (isinstance(device, str) and re.fullmatch(DEVICES, device)):
+        raise UserError(f"Unknown device {device!r}: use auto, cpu, cuda, cuda:N or mps.")
 
 
 @with_config(ConfigDict(extra="forbid"))

@@ -118,3 +118,13 @@ def test_int8_needs_frozen_weights():
 def test_the_precision_follows_the_processor(flags, frozen, wanted, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(flags, True))
     assert choose_hardware("cpu", frozen=frozen).precision == wanted
+
+
+def test_apples_gpu_is_used_if_it_is_asked_for_and_there(monkeypatch):
+    monkeypatch.setattr(torch.mps, "device_count", lambda: 0)
+    with pytest.raises(UserError, match="finds no device 'mps'"):
+        choose_hardware("mps")
+    monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
+    chosen = choose_hardware("mps", frozen=True)
+    assert (chosen.device.type, chosen.precision) == ("mps", "fp32")
+    assert choose_hardware("auto").device.type != "mps"
