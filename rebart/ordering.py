@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, islice
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -48,10 +48,6 @@ class Candidate:
 class PartlySeen(UserWarning):
     """The model did not see a document whole."""
 
-    def __init__(self, note: str) -> None:
-        super().__init__(f"The document {note}.")
-        self.note = note
-
 
 class Orderer:
     """A loaded model. Several threads can share one, and it pickles as the path of its folder."""
@@ -76,8 +72,7 @@ class Orderer:
         with the third sentence, and `{-1: -1}` keeps the last one last.
         """
         [ordering] = self.order_many([sentences], quality, hold)
-        if ordering.note:
-            warnings.warn(PartlySeen(ordering.note), stacklevel=2)
+        _warn(ordering.note)
         return ordering
 
     def order_many(
@@ -106,7 +101,7 @@ class Orderer:
             raise UserError(f"k must be a whole number from 1 to {MOST_CANDIDATES}, not {k!r}.")
         units, held = checked_document(sentences, "The document", hold, one_pass=True)
         [found] = self._search(quality).likeliest([Query(units, held)], width=2 * k + 2)
-        self._warn_if_truncated(units)
+        _warn(self.note_on(units))
         return [Candidate(h.order, arrange(units, h.order), h.probability) for h in found[:k]]
 
     def log_probability(self, sentences: Sequence[str], quality: Quality = "fast") -> float:
@@ -116,12 +111,12 @@ class Orderer:
         It is the probability of the numbers: the text target, if the model has one, takes no part.
         """
         units, _ = checked_document(sentences, "The document", one_pass=True)
-        self._warn_if_truncated(units)
+        _warn(self.note_on(units))
         return self._search(quality).log_probabilities([units])[0]
 
-    def _warn_if_truncated(self, units: Sequence[str]) -> None:
-        if len(units) > 1 and self.model.format.source(units).truncated:
-            warnings.warn(PartlySeen(TRUNCATED), stacklevel=3)
+    def note_on(self, units: Sequence[str]) -> str | None:
+        """Says so if one pass, as in `top_orders` and `log_probability`, cannot read it whole."""
+        return TRUNCATED if len(units) > 1 and self.model.format.source(units).truncated else None
 
     def _search(self, quality: Quality) -> "Search":
         from rebart.models.search import Search
@@ -195,8 +190,14 @@ def _checked_hold(hold: Hold, size: int, place: str) -> dict[int, int]:
 
 def _ordering(units: list[str], result: "SearchResult") -> Ordering:
     truncated = result.truncated and len(units) > 1
-    note = IN_SUBSETS if result.in_subsets else TRUNCATED if truncated else None
+    notes = compress((IN_SUBSETS, TRUNCATED), (result.in_subsets, truncated))
+    note = "; it also ".join(notes) or None
     return Ordering(result.order, arrange(units, result.order), result.confidence, note)
+
+
+def _warn(note: str | None) -> None:
+    if note:
+        warnings.warn(f"The document {note}.", PartlySeen, stacklevel=3)
 
 
 def _folder_digest(folder: Path) -> str:

@@ -276,39 +276,66 @@ def test_a_bad_hold_prints_nothing(refused, tmp_path, flags, cause):
     assert cause in refused("order", tmp_path / "a.jsonl", "--model", "nowhere", "--hold", *flags)
 
 
-@pytest.mark.parametrize("size", [41, 50])
-def test_holding_a_repeated_sentence_where_a_copy_stands_changes_no_text(orderer, size):
-    units = [*[s for story in STORIES[:12] for s in story][: size - 2], "Amen.", "Amen."]
-    [free] = orderer.order_many([units])
-    for position in (i for i, unit in enumerate(free.sentences) if unit == "Amen."):
-        for copy in (size - 2, size - 1):
-            [held] = orderer.order_many([units], hold={copy: position})
-            assert (held.sentences, held.order[position]) == (free.sentences, copy)
-            assert sorted(held.order) == list(range(size))
+def test_which_copy_of_a_sentence_is_held_makes_no_difference(orderer):
+    units = [*(f"Ada {i} slept." for i in range(40)), "Amen.", "Amen."]
+    first, second = (next(orderer.order_many([units], hold={copy: 7})) for copy in (40, 41))
+    assert (first.sentences, first.confidence) == (second.sentences, second.confidence)
+    assert (first.order[7], second.order[7]) == (40, 41)
 
 
-@pytest.mark.parametrize(
-    ("size", "hold", "in_subsets"),
-    [(30, None, False), (31, None, True), (40, {0: 0}, False), (41, {0: 0}, True)],
-)
-def test_subsets_take_over_later_if_a_sentence_is_held(orderer, size, hold, in_subsets):
+@pytest.mark.parametrize("hold", [None, {0: 0}])
+@pytest.mark.parametrize("size", [30, 31])
+def test_subsets_take_over_above_thirty_units(orderer, size, hold):
     [found] = orderer.order_many([[f"Ada {i} slept." for i in range(size)]], hold=hold)
-    assert ("subsets" in (found.note or "")) == in_subsets
+    assert ("subsets" in (found.note or "")) == (size == 31)
 
 
-def test_subsets_that_are_ordered_right_give_nearly_the_right_wholes():
-    def sort(subset):
-        assert len(subset) <= 20
-        return ScoredOrder(sorted(range(len(subset)), key=subset.__getitem__), 1.0)
+@pytest.mark.parametrize("free", [0, 1, 2])
+def test_the_confidence_in_a_long_document_is_about_its_free_units(orderer, free):
+    units = [f"Ada {i} slept." for i in range(45)]
+    [found] = orderer.order_many([units], hold={i: i for i in range(free, 45)})
+    assert found.order[free:] == list(range(free, 45))
+    assert found.confidence >= 0.999 / math.factorial(free)
+
+
+def sort_around_holds(query, backwards):
+    units, hold = query
+    assert len(units) <= 20 + min(len(hold), 5)
+    free = iter(
+        sorted(set(range(len(units))) - set(hold), key=units.__getitem__, reverse=backwards)
+    )
+    held = {at: unit for unit, at in hold.items()}
+    return ScoredOrder([held[at] if at in held else next(free) for at in range(len(units))], 1.0)
+
+
+@pytest.mark.parametrize("held", [[], [0], [-1], [5], [0, 1, 20, -1], range(0, 16, 2)], ids=str)
+@pytest.mark.parametrize("size", [31, 41, 100, 300])
+def test_subsets_that_are_ordered_right_give_nearly_the_right_whole(size, held):
+    """Given holds, this model needs one in each random subset, or it runs that backwards."""
+    needs_a_hold = iter([bool(held), False, False, False])
 
     def sort_each(documents):
-        return [list(map(sort, subsets)) for subsets in documents]
+        needed = next(needs_a_hold)
+        return [[sort_around_holds(q, needed and not q.hold) for q in each] for each in documents]
 
-    documents = [[f"{i:03}" for i in permutation(size, "any")] for size in (41, 100, 300)]
-    found = order_long_documents(documents, sort_each, Subsets())
-    for units, (order, _) in zip(documents, found, strict=True):
-        assert sorted(order) == list(range(len(units)))
-        assert kendall_tau(range(len(units)), list(map(int, arrange(units, order)))) > 0.9
+    positions = permutation(size, "any")
+    hold = {positions.index(at % size): at % size for at in held}
+    query = Query([f"{at:03}" for at in positions], hold)
+    [(order, _)] = order_long_documents([query], sort_each, Subsets())
+    assert sorted(order) == list(range(size))
+    assert all(order[at] == unit for unit, at in hold.items())
+    assert kendall_tau(range(size), arrange(positions, order)) > 0.9
+
+
+def test_one_note_does_not_hide_another(cli, model, tmp_path):
+    long, many = ["kite " * 900, "sled " * 900], [f"Ada {i} slept." for i in range(31)]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, [*[long] * 7, many, many + long])))
+    done = cli("order", tmp_path / "a.jsonl", "--model", model, "--format", "jsonl")
+    notes = [json.loads(line)["note"] for line in done.out.splitlines()[-3:]]
+    kinds = [("a part" in note, "subsets" in note) for note in notes]
+    assert kinds == [(True, False), (False, True), (True, True)]
+    assert f"line 8: the document {notes[1]}" in done.err
+    assert f"2 more, each of which {notes[0]}" in done.err
 
 
 @pytest.mark.parametrize(

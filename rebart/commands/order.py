@@ -6,7 +6,8 @@ import math
 import re
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import tee
@@ -69,7 +70,10 @@ class FileJob:
         """Print each document's `k` likeliest orders, each with its probability."""
         with self._documents(hold, one_pass=True) as (entries, size):
             orderer = self._load(size)
-            results = _noted(entries, lambda u: orderer.top_orders(u, k, self.quality, hold))
+            results = (
+                (e, orderer.top_orders(e.units, k, self.quality, hold), orderer.note_on(e.units))
+                for e in entries
+            )
             for number, entry, candidates, note in _with_progress(results, size.documents):
                 for rank, candidate in enumerate(candidates, start=1):
                     probability = _rounded(candidate.probability)
@@ -81,7 +85,10 @@ class FileJob:
         """Print the probability of each document's order as it stands."""
         with self._documents({}, one_pass=True) as (entries, size):
             orderer = self._load(size)
-            results = _noted(entries, lambda units: orderer.log_probability(units, self.quality))
+            results = (
+                (e, orderer.log_probability(e.units, self.quality), orderer.note_on(e.units))
+                for e in entries
+            )
             for number, entry, logarithm, note in _with_progress(results, size.documents):
                 probability = _rounded(math.exp(logarithm))
                 row = {"id": entry.id, "probability": probability}
@@ -136,31 +143,25 @@ def parse_holds(values: list[str] | None) -> dict[int, int]:
     return hold
 
 
-def _noted(
-    entries: Iterable[Entry], work: Callable[[list[str]], T]
-) -> Iterator[tuple[Entry, T, str | None]]:
-    """Each entry with its result, and with the note that `work` gave as a warning."""
-    for entry in entries:
-        with warnings.catch_warnings(record=True, action="always", category=PartlySeen) as caught:
-            result = work(entry.units)
-        notes = (each.message.note for each in caught if isinstance(each.message, PartlySeen))
-        yield entry, result, next(notes, None)
-
-
 def _with_progress(
     results: Iterable[tuple[Entry, T, str | None]], count: int
 ) -> Iterator[tuple[int, Entry, T, str | None]]:
-    """Number the results, under a progress bar, and tell the user of the first few notes."""
-    notes = 0
-    with progress_bar("ordering", count, "doc", hidden=count == 1) as bar:
+    """Number the results, under a progress bar, and tell the user of each note's first few."""
+    counts = Counter[str]()
+    with (
+        progress_bar("ordering", count, "doc", hidden=count == 1) as bar,
+        warnings.catch_warnings(action="ignore", category=PartlySeen),
+    ):
         for number, (entry, result, note) in enumerate(results):
-            notes += bool(note)
-            if note and notes <= NOTES_SHOWN:
-                say(f"{entry.place}: the document {note}.")
+            if note:
+                counts[note] += 1
+                if counts[note] <= NOTES_SHOWN:
+                    say(f"{entry.place}: the document {note}.")
             yield number, entry, result, note
             bar.update()
-    if notes > NOTES_SHOWN:
-        say(f"{notes - NOTES_SHOWN:,} more documents were not seen whole.")
+    for note, total in counts.items():
+        if total > NOTES_SHOWN:
+            say(f"And {total - NOTES_SHOWN:,} more, each of which {note}.")
 
 
 def _row(entry: Entry, result: Ordering | Candidate, **fields: object) -> dict[str, Any]:

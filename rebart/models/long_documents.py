@@ -1,20 +1,21 @@
 """Ordering long documents from the orders of their subsets.
 
 Ordering random subsets gives each unit a rough position. Windows of neighbours are then put in
-order, in several sweeps.
+order, in several sweeps. Held units take part in both, and the others are ordered around them.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil, prod
 
-from rebart.data.documents import arrange, permutation
+from rebart.data.documents import Hold, Query, arrange, permutation
 from rebart.models.decoding import ScoredOrder
 from rebart.models.settings import SUBSETS_ABOVE
 
 Subset = list[int]  # indices of a document's units
-# Takes texts[document][subset][unit], and returns orders[document][subset].
-OrderSubsets = Callable[[list[list[list[str]]]], list[list[ScoredOrder]]]
+# Takes queries[document][subset], and returns orders[document][subset].
+OrderSubsets = Callable[[list[list[Query]]], list[list[ScoredOrder]]]
+MOST_ANCHORS = 5  # held units that join every random subset
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,14 @@ class Subsets:
     """How a long document is divided. `benchmarks/long_documents.py` compares other settings."""
 
     above: int = SUBSETS_ABOVE  # a document of more units than this is ordered in subsets
-    size: int = 20  # the most units in a subset or a window
+    size: int = 20  # the most units in a window, or in a subset besides its anchors
     rounds: int = 3  # each unit is in so many random subsets
     sweeps: int = 3
 
-    def random(self, units: int) -> list[Subset]:
+    def random(self, units: int, hold: Hold) -> list[Subset]:
         count = ceil(units / self.size)
         draws = (permutation(units, "subsets", turn) for turn in range(self.rounds))
-        return [draw[i::count] for draw in draws for i in range(count)]
+        return [_anchored(draw[i::count], units, hold) for draw in draws for i in range(count)]
 
     def windows(self, order: list[int], sweep: int) -> list[Subset]:
         """Every second sweep is shifted, so that units can cross the windows' borders."""
@@ -39,22 +40,25 @@ class Subsets:
 
 
 def order_long_documents(
-    documents: Sequence[list[str]], order_subsets: OrderSubsets, settings: Subsets
+    documents: Sequence[Query], order_subsets: OrderSubsets, settings: Subsets
 ) -> list[ScoredOrder]:
     """Each document's order. Its probability is the product of those of its last windows."""
 
     def in_order(subsets: list[list[Subset]]) -> list[list[ScoredOrder]]:
-        texts = [
-            [arrange(units, subset) for subset in its_subsets]
-            for units, its_subsets in zip(documents, subsets, strict=True)
+        queries = [
+            [_query(document, subset) for subset in its_subsets]
+            for document, its_subsets in zip(documents, subsets, strict=True)
         ]
         return [
             list(map(_as_units, its_subsets, its_orders))
-            for its_subsets, its_orders in zip(subsets, order_subsets(texts), strict=True)
+            for its_subsets, its_orders in zip(subsets, order_subsets(queries), strict=True)
         ]
 
-    found = in_order([settings.random(len(units)) for units in documents])
-    orders = list(map(_by_mean_position, found))
+    found = in_order([settings.random(len(units), hold) for units, hold in documents])
+    orders = [
+        _with_held(_by_mean_position(subsets), document.hold)
+        for subsets, document in zip(found, documents, strict=True)
+    ]
     for sweep in range(settings.sweeps):
         found = in_order([settings.windows(order, sweep) for order in orders])
         orders = [[unit for window in windows for unit in window.order] for windows in found]
@@ -64,12 +68,38 @@ def order_long_documents(
     ]
 
 
+def _anchored(drawn: Subset, units: int, hold: Hold) -> Subset:
+    """`drawn` with a few held units, each after the same share of free ones as in the whole."""
+    if not hold:
+        return drawn
+    held = sorted(hold, key=hold.__getitem__)
+    share = sum(unit not in hold for unit in drawn) / max(1, units - len(hold))
+    free_before = {unit: round(share * (hold[unit] - i)) for i, unit in enumerate(held)}
+    anchors = held[:: ceil(len(held) / MOST_ANCHORS)]
+    positions = {unit: free_before[unit] + i for i, unit in enumerate(anchors)}
+    return _with_held([unit for unit in drawn if unit not in hold], positions)
+
+
+def _with_held(order: list[int], hold: Hold) -> list[int]:
+    """The free units of `order`, around the held ones at their positions."""
+    result = [unit for unit in order if unit not in hold]
+    for unit in sorted(hold, key=hold.__getitem__):
+        result.insert(hold[unit], unit)
+    return result
+
+
+def _query(document: Query, subset: Subset) -> Query:
+    """The document's held units stay where they stand in `subset`."""
+    hold = {place: place for place, unit in enumerate(subset) if unit in document.hold}
+    return Query(arrange(document.sentences, subset), hold)
+
+
 def _as_units(subset: Subset, scored: ScoredOrder) -> ScoredOrder:
     return scored._replace(order=arrange(subset, scored.order))
 
 
 def _by_mean_position(subsets: list[ScoredOrder]) -> list[int]:
-    """Every unit is in as many subsets as any other, so sums rank as means do."""
+    """Every free unit is in as many subsets as any other, so sums rank as means do."""
     positions: dict[int, float] = {}
     for order, _ in subsets:
         for rank, unit in enumerate(order):

@@ -14,7 +14,7 @@ from rebart.models.inference import predict_orders
 from rebart.models.long_documents import Subsets, order_long_documents
 from rebart.models.network import ReBart
 from rebart.models.reranking import rerank_by_text
-from rebart.models.settings import UNITS_PER_PASS, Decoding
+from rebart.models.settings import Decoding
 
 SHUFFLES = 4  # of the input, averaged over under `agreement`, and `best` without a text target
 BEAM_WIDTH = 4
@@ -49,7 +49,7 @@ class Search:
 
     def likeliest(self, queries: Sequence[Query], width: int) -> list[Beam]:
         """Each document's likeliest orders, up to `width` of them. It must fit one pass."""
-        canonical = [canonical_order(query.sentences) for query in queries]
+        canonical = [canonical_order(*query) for query in queries]
         sorted_queries = list(map(_rearranged, queries, canonical))
         # `best` asks for a second opinion: the text's if it was learned, or else other shuffles'.
         if self.decoding == "best" and self.model.recipe.has_text_target:
@@ -68,8 +68,7 @@ class Search:
         return [given.log_probability for [given] in self.likeliest(queries, width=1)]
 
     def _is_long(self, query: Query) -> bool:
-        """Only a single pass can order the other units around held ones, so holds prefer it."""
-        return len(query.sentences) > (UNITS_PER_PASS if query.hold else self.subsets.above)
+        return len(query.sentences) > self.subsets.above
 
     def _one_pass(self, queries: Sequence[Query]) -> list[SearchResult]:
         canonical = [canonical_order(query.sentences) for query in queries]
@@ -103,21 +102,21 @@ class Search:
         return SearchResult(order, confidence, source.truncated, len(source.input_ids))
 
     def _many_passes(self, queries: Sequence[Query]) -> list[SearchResult]:
-        canonical = [canonical_order(units) for units, _ in queries]
+        canonical = [canonical_order(*query) for query in queries]
         passes = [list[SearchResult]() for _ in queries]
 
-        def order_subsets(subsets: list[list[list[str]]]) -> list[list[ScoredOrder]]:
-            results = iter(self._one_pass([Query(subset, {}) for subset in chain(*subsets)]))
+        def order_subsets(subsets: list[list[Query]]) -> list[list[ScoredOrder]]:
+            results = iter(self._one_pass(list(chain(*subsets))))
             by_document = [list(islice(results, len(each))) for each in subsets]
             for earlier, latest in zip(passes, by_document, strict=True):
                 earlier.extend(latest)
             return [[ScoredOrder(r.order, r.confidence) for r in each] for each in by_document]
 
-        documents = list(map(arrange, (units for units, _ in queries), canonical))
+        documents = list(map(_rearranged, queries, canonical))
         found = order_long_documents(documents, order_subsets, self.subsets)
         return [
             SearchResult(
-                order=_with_holds([canonical[row][place] for place in order], queries[row]),
+                order=arrange(canonical[row], order),
                 confidence=confidence,
                 truncated=any(result.truncated for result in passes[row]),
                 source_tokens=sum(result.source_tokens for result in passes[row]),
@@ -127,26 +126,15 @@ class Search:
         ]
 
 
-def canonical_order(units: Sequence[str]) -> list[int]:
-    """An order that depends on the texts alone, so that the order they came in has no effect."""
-    document = digest(sorted(units))
-    return sorted(range(len(units)), key=lambda place: digest([document, units[place]]))
+def canonical_order(units: Sequence[str], hold: Hold | None = None) -> list[int]:
+    """An order that depends on the texts alone, so that the order they came in has no effect.
+
+    Copies of one text are told apart by the positions at which they are held.
+    """
+    document, held = digest(sorted(units)), hold or {}
+    return sorted(range(len(units)), key=lambda i: (digest([document, units[i]]), held.get(i, -1)))
 
 
 def _rearranged(query: Query, order: list[int]) -> Query:
     hold = {order.index(unit): position for unit, position in query.hold.items()}
     return Query(arrange(query.sentences, order), hold)
-
-
-def _with_holds(order: list[int], query: Query) -> list[int]:
-    """`order`, with each held unit moved to its position from the nearest copy of its text."""
-    units, hold = query
-    places, rest = list(range(len(order))), list(order)
-    for unit, position in hold.items():
-        copies = [i for i, other in enumerate(rest) if units[other] == units[unit]]
-        nearest = min(copies, key=lambda i: abs(places[i] - position))
-        rest[rest.index(unit)] = rest[nearest]
-        del rest[nearest], places[nearest]
-    for unit in sorted(hold, key=hold.__getitem__):
-        rest.insert(hold[unit], unit)
-    return rest
