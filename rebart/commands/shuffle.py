@@ -37,11 +37,17 @@ def _documents(
         if source in CATEGORIES:
             return in_fragments(documents(rows), BaselineSettings().fragments)
         return documents(rows)
-    if split:
-        raise UserError(f"--split is for a prepared corpus, and {source} is a file: leave it out.")
     refuse_to_overwrite(Path(source))
     # Read whole, so that a fault in a late line leaves no partial output to be scored.
-    every = [item.document for item in read_own_corpus(Path(source), read_options)]
+    items = list(read_own_corpus(Path(source), read_options))
+    splits = {item.split for item in items}
+    if split or len(splits) > 1:  # or else a model would be scored on what it was trained on
+        items = [item for item in items if item.split == (split or "test")]
+    if not items:
+        named = " or ".join(sorted(filter(None, splits)))
+        remedy = f"give --split {named}" if named else "leave --split out"
+        raise UserError(f"{source} has no {split or 'test'} split: {remedy}.")
+    every = [item.document for item in items]
     kept = [document for document in every if len(document.sentences) > 1]
     if single := len(every) - len(kept):  # any system would get them right
         say(f"Left out, as having one {read_options.unit}: {single:,} of the documents.")

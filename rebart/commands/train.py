@@ -1,6 +1,7 @@
 """`rebart train`: fine-tuning on a user's documents, with a score before and after."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from math import ceil
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rebart.data.documents import Document, shuffle, text_key
-from rebart.data.user_files import ReadOptions, read_documents
+from rebart.data.own_corpus import read_own_corpus
+from rebart.data.user_files import ReadOptions
 from rebart.errors import UserError, explained_faults
 from rebart.experiments.profiles import load_profile
 from rebart.files import digest, exclusive, file_digest
@@ -102,22 +104,32 @@ def _check_out(out: Path, data: Path) -> None:
 
 
 def _hold_out(data: Path, read_options: ReadOptions) -> tuple[list[Document], list[Document]]:
-    """(held out, training), split by a hash of the text before long documents are chunked."""
-    texts, count = dict[bytes, Document](), 0
-    for entry in read_documents(data, read_options):
+    """(held out, training): the files' own split, or else one by a hash of the text.
+
+    Long documents are cut into parts only afterwards.
+    """
+    by_split, count = defaultdict[str, dict[bytes, Document]](dict), 0
+    for item in read_own_corpus(data, read_options):
         count += 1
-        if len(entry.units) > 1:
-            texts.setdefault(text_key(entry.in_order), Document(entry.id, tuple(entry.in_order)))
-    if len(texts) < FEWEST_DOCUMENTS:
+        if len(units := item.document.sentences) > 1:
+            by_split[item.split or "train"].setdefault(text_key(units), item.document)
+    unseen = by_split["validation"] | by_split["test"]
+    kept = [by_split["train"][key] for key in sorted(by_split["train"]) if key not in unseen]
+    if len(kept) < FEWEST_DOCUMENTS:
         raise UserError(
-            f"{data} has {len(texts)} different documents of two or more units: training needs "
-            f"{FEWEST_DOCUMENTS}, each in its right order."
+            f"{data} has {len(kept)} different documents of two or more units to train on: "
+            f"training needs {FEWEST_DOCUMENTS}, each in its right order."
         )
-    if count > len(texts):
-        say(f"Left out, as repeats or as having one unit: {count - len(texts):,} of the documents.")
-    drawn = [texts[key] for key in sorted(texts)]
-    size = min(MOST_HELD_OUT, ceil(HELD_OUT_SHARE * len(drawn)))
-    return list(_excerpts(drawn[:size])), list(_excerpts(drawn[size:]))
+    if left_out := count - len(kept) - len(unseen):
+        say(f"Left out, as repeats or as having one unit: {left_out:,} of the documents.")
+    if unseen:
+        split = "validation" if by_split["validation"] else "test"
+        say(f"Only the training split of {data} is trained on, and its {split} split is scored.")
+        held_out = [by_split[split][key] for key in sorted(by_split[split])[:MOST_HELD_OUT]]
+    else:
+        size = min(MOST_HELD_OUT, ceil(HELD_OUT_SHARE * len(kept)))
+        held_out, kept = kept[:size], kept[size:]
+    return list(_excerpts(held_out)), list(_excerpts(kept))
 
 
 def _excerpts(documents: list[Document]) -> Iterator[Document]:

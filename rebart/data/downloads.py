@@ -62,7 +62,9 @@ def locate(corpus: str, source: str | None, data_dir: Path) -> Path:
         )
     download, folder = DOWNLOADS[corpus], data_dir / ".downloads" / corpus
     pooch.get_logger().setLevel("ERROR")
-    for name in download.files:
+    for name, checksum in download.files.items():
+        if not checksum:  # then nothing tells an earlier download from a bad one
+            (folder / name).unlink(missing_ok=True)
         address = f"{(source or download.address).removesuffix(name).rstrip('/')}/"
         store = pooch.create(folder, address, registry=download.files, retry_if_failed=RETRIES)
         if not (folder / name).exists():

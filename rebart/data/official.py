@@ -86,7 +86,7 @@ def _authors_folder(corpus: str, path: Path) -> PurePath | None:
 
 def _authors(source: Input) -> Iterator[SplitDocument | DropReason]:
     split = _split_of(source)
-    entries = read_entries(source, ReadOptions(kind="json", layout="lines"))
+    entries = read_entries(source, ReadOptions(kind="json", layout="prose"))  # labels stay
     for number, entry in enumerate(entries, start=1):
         name, gold = entry.id or f"{split}-{number}", tuple(entry.gold or ())
         if not gold:
@@ -164,11 +164,13 @@ def _split_rocstories(source: Input) -> Iterator[SplitDocument]:
 
 
 def _sind(source: Input) -> Iterator[SplitDocument | DropReason]:
+    """The download's `text` is not read: it is tokenised, and has [male] for a name."""
     stories = defaultdict(list)
     for place, content in json_values(source, read_lines(source, limit=4 * JSON_CHARACTERS)):
         try:
             for [line] in content["annotations"]:
-                name, text = _fields(place, line, "story_id", "text")
+                name, text = _fields(place, line, "story_id", "original_text")
+                text = " ".join(text.lower().split())
                 stories[name].append((int(line["worker_arranged_photo_order"]), text))
         except (KeyError, TypeError, ValueError):
             raise UserError(f"{place} has no annotations like SIND's: download it again.") from None

@@ -40,6 +40,7 @@ OWN_MOST_SENTENCES = 101  # in a user's corpus: there is a marker for each
 # The shares of validation and test, where no split comes with the files. AAN's are Table 1's.
 HELD_OUT = {"aan": (0.08, 0.216)}
 DEFAULT_HELD_OUT = (0.1, 0.1)
+HELD_OUT_OF_TRAIN = 10  # one document in so many, if a user's split has no validation
 
 
 @dataclass
@@ -139,6 +140,7 @@ class _CorpusWriter:
     scratch: IO[bytes]
     counts: Counts = field(default_factory=Counts)
     splits: dict[bytes, str | None] = field(default_factory=dict)  # each text's split
+    drawn: set[bytes] = field(default_factory=set)  # from a given training split, for validation
 
     def add(self, item: SplitDocument | DropReason) -> None:
         if isinstance(item, SplitDocument):
@@ -188,6 +190,9 @@ class _CorpusWriter:
 
     def _assign_splits(self) -> None:
         """By the texts' hashes, so that the order of the files does not matter."""
+        if self.corpus not in TITLES and "validation" not in self.splits.values():
+            training = (key for key, split in self.splits.items() if split == "train")
+            self.drawn = {key for key in training if int.from_bytes(key) % HELD_OUT_OF_TRAIN == 0}
         keys = sorted(key for key, split in self.splits.items() if split is None)
         validation, test = (
             round(part * len(keys)) for part in HELD_OUT.get(self.corpus, DEFAULT_HELD_OUT)
@@ -211,4 +216,4 @@ class _CorpusWriter:
                 self.counts.dropped["a repeat"] += 1
             else:
                 written.add(identity)
-                yield split, row
+                yield "validation" if key in self.drawn else split, row

@@ -119,6 +119,13 @@ def items(place: str, value: Any) -> Iterator[Row]:
         yield where, row
 
 
+def text_of(value: Any, place: str, name: str) -> str:
+    text = value.get("text") if isinstance(value, dict) else value
+    if not isinstance(text, str):
+        raise UserError(f"{place}: `{name}` must be a text or a list of texts.")
+    return text
+
+
 def json_values(source: Input, lines: Iterable[Line]) -> Iterator[Row]:
     """A value a line, or values that are laid out over many lines."""
     lines, first = iter(lines), True

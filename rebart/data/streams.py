@@ -4,7 +4,7 @@ import io
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from xopen import xopen
 from rebart.errors import UserError, summarize
 from rebart.progress import say
 
-LINE_CHARACTERS = 1_000_000
+LINE_CHARACTERS = DOCUMENT_CHARACTERS = 1_000_000
 # Text packs to about a quarter. Only a file that is made to fill a disk packs a hundredfold.
 UNPACKED_BYTES, UNPACKED_RATIO = 64_000_000, 100
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is taken
@@ -112,6 +112,19 @@ def read_lines(
             raise UserError(f"There is no encoding {encoding!r}: try utf-8 or cp1252.") from None
         except UnicodeError:
             raise _not_text(source.place(number)) from None
+
+
+def bounded(parts: Iterable[str], place: str) -> Iterator[str]:
+    """Yield the parts of one document, and refuse it as soon as it is too long."""
+    size = 0
+    for part in parts:
+        size += len(part) or 1
+        if size > DOCUMENT_CHARACTERS:
+            raise UserError(
+                f"{place}: the document has over {DOCUMENT_CHARACTERS:,} characters. Split it; "
+                "in a text file, a blank line ends a document."
+            )
+        yield part
 
 
 def _encoding(sample: bytes, name: str) -> str:

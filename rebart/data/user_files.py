@@ -11,22 +11,21 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
+from rebart.data.answers import gold_of, order_column
 from rebart.data.archives import files_in
-from rebart.data.documents import NO_PLACE, arrange, parse_order
-from rebart.data.labels import Unit
-from rebart.data.rows import Kind, Row, RowReader, items, peek, plain
+from rebart.data.documents import arrange
+from rebart.data.labels import Unit, split_labels
+from rebart.data.rows import Kind, Row, RowReader, items, peek, plain, text_of
 from rebart.data.segmentation import Block, Layout, Segmenter
-from rebart.data.streams import Input, open_input, title_of
+from rebart.data.streams import Input, bounded, open_input, title_of
+from rebart.data.unit_rows import ID_NAMES, gathered, group_column, name_in
 from rebart.errors import UserError
 from rebart.progress import say
 
 UnitKind = Literal["sentence", "paragraph"]
-DOCUMENT_CHARACTERS = 1_000_000
 EOS_BETWEEN_SENTENCES = re.compile(r"""[.!?]["')]*\s*<eos>\s*\S""")
 LIST_NAMES = ("sentences", "shufsents", "paragraphs")
 TEXT_NAMES = ("text", "story", "abstract", "plot", "sentence", *LIST_NAMES)
-ID_NAMES = ("id", "storyid", "docid", "documentid")
-GROUP_NAMES = (*ID_NAMES[1:], "story", "document")  # with a sentence a row, these name its document
 NUMBERED = re.compile(r"(sentence|paragraph)(\d{1,4})")
 STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
 PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{STRING.pattern})[\s,]*+)++\]")
@@ -53,6 +52,8 @@ class Entry:
     units: list[str]
     labels: list[str] | None = None  # one for each unit, if they came as a list
     gold: list[int] | None = None  # undoes a shuffle that the file declares; empty if not known
+    doubt: str = ""  # why the units may not be in their true order, and what to do about it
+    split: str = ""  # as a column of that name has it
 
     @classmethod
     def of(cls, name: str, place: str, units: list[Unit]) -> "Entry":
@@ -61,22 +62,16 @@ class Entry:
 
     @property
     def in_order(self) -> list[str]:
+        if self.gold:
+            return arrange(self.units, self.gold)
         if self.gold == []:
-            raise UserError(f"{self.place} is shuffled, and needs its true order in orig_sents.")
-        return self.units if self.gold is None else arrange(self.units, self.gold)
-
-
-def bounded(parts: Iterable[str], place: str) -> Iterator[str]:
-    """Yield the parts of one document, and refuse it as soon as it is too long."""
-    size = 0
-    for part in parts:
-        size += len(part) or 1
-        if size > DOCUMENT_CHARACTERS:
             raise UserError(
-                f"{place}: the document has over {DOCUMENT_CHARACTERS:,} characters. Split it; "
-                "in a text file, a blank line ends a document."
+                f"{self.place} is shuffled, and needs its true order in `gold`, or beside "
+                "shuf_sents in orig_sents."
             )
-        yield part
+        if self.doubt:
+            raise UserError(f"{self.place} seems shuffled, as {self.doubt}.")
+        return self.units
 
 
 def read_documents(
@@ -108,38 +103,50 @@ def read_entries(source: Input, options: ReadOptions) -> Iterator[Entry]:
         lack = f"no column {wanted}: name one with --column, or give --input-format text"
         entries = row_entries(file.rows(lack), options)
     head, entries = peek(filter(_check, entries), 100)
-    if options.layout == "auto" and head[1:] and all(len(entry.units) == 1 for entry in head):
+    several = sum(len(entry.units) > 1 for entry in head)
+    if options.layout == "auto" and head[1:] and 3 * several < len(head):
         raise UserError(
-            f"{source.name}: each document has one {options.unit}, so there is nothing to order. "
+            f"{source.name}: most documents have one {options.unit}, and so nothing to order. "
             "If they are the parts of one, give --unit paragraph for a text, or --column with the "
             "key of their JSON list, or name a table's column `sentence`. If not, give --layout "
-            "lines."
+            "lines or --layout prose."
         )
     return entries
 
 
 def _text_entries(file: RowReader, options: ReadOptions) -> Iterator[Entry]:
     segmenter, source = Segmenter(options.layout), file.source
+    head = [line.strip() for _, line in file.head]
+    tabbed = options.layout == "auto" and source.suffix == ".tsv" and all("\t" in x for x in head)
     if options.unit == "paragraph":
         place = source.place(1)
         text = "\n".join(bounded((line for _, line in file.lines), place))
         if text.strip():
             yield Entry.of("", place, segmenter.paragraphs(text, place))
-    elif options.layout == "auto" and (separator := _separator(file)):
+    elif separator := "\t" if tabbed else _separator(source.name, head, options.layout):
         for number, line in file.lines:
-            if sentences := list(filter(None, map(str.strip, line.split(separator)))):
-                yield Entry("", source.place(number), sentences)
+            if line.strip():
+                yield Entry.of("", source.place(number), split_labels(_cut(line, separator)))
     else:
         for place, lines in segmenter.join_spaced_lists(_blocks(file)):
             yield Entry.of("", place, segmenter.block_sentences(lines, place))
 
 
-def _separator(file: RowReader) -> str | None:
-    """What stands between the sentences, if the file has a document a line."""
-    lines = [line.strip() for _, line in file.head]
-    if 2 * sum(bool(EOS_BETWEEN_SENTENCES.search(line)) for line in lines) > len(lines):
-        return "<eos>"
-    return "\t" if file.source.suffix == ".tsv" and all("\t" in line for line in lines) else None
+def _separator(place: str, lines: list[str], layout: Layout) -> str | None:
+    """What stands between the sentences, if each of a file's lines or cells is a document."""
+    if layout in ("auto", "list") and 2 * sum(" | " in line for line in lines) > len(lines):
+        if layout == "auto":
+            raise UserError(
+                f"{place}: give --layout list if | stands between the sentences, or --layout lines "
+                "or --layout prose if it belongs to the text."
+            )
+        return "|"
+    marked = sum(bool(EOS_BETWEEN_SENTENCES.search(line)) for line in lines)
+    return "<eos>" if layout == "auto" and 2 * marked > len(lines) else None
+
+
+def _cut(text: str, separator: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.split(separator))))
 
 
 def _blocks(file: RowReader) -> Iterator[Block]:
@@ -170,11 +177,33 @@ def holds_text(name: str, column: str | None) -> bool:
 
 def row_entries(values: Iterable[Row], options: ReadOptions) -> Iterator[Entry]:
     head, rows = peek((r for value in values for r in _rows(*value, options.column)), LOOK_AHEAD)
-    names = _text_columns(*head[0], options.column) if head else []
-    if names == ["sentence"] and isinstance(head[0][1]["sentence"], str):
-        return _sentence_a_row(rows, _group_column(head, options))
+    if not head:
+        return
+    column = _text_columns(*head[0], options.column)[0]
+    stem = numbered[1] if (numbered := NUMBERED.fullmatch(column)) else column
+    cells = [row[column] for _, row in head if _is_running_text(row.get(column))]
+    group = separator = None
+    if cells and not numbered:
+        group = group_column(head, column, options.unit, options.layout)
+        separator = _separator(head[0][0], cells, options.layout) if group is None else None
+    remedy = "name it `gold` if it lists their places from 0 in the true order"
+    if group is not None:
+        head, rows = peek(gathered(rows, column, group), LOOK_AHEAD)
+        remedy = "sort each document's rows by it"
+    if doubt := order_column((row for _, row in head), stem):
+        doubt = f"`{doubt}` holds an order of the {options.unit}s: {remedy}, or else remove it"
     segmenter = Segmenter(options.layout)
-    return (_entry(*row, options, segmenter) for row in rows)
+    for place, row in rows:
+        name, content = _content(place, row, options.column, separator)
+        if isinstance(content, str):
+            cut = segmenter.paragraphs if options.unit == "paragraph" else segmenter.sentences
+            units = cut(content, place)
+            content = [unit.text for unit in units]
+        else:
+            units = list(map(Unit, content)) if options.layout == "prose" else split_labels(content)
+        entry = Entry.of(name_in(row, ID_NAMES), place, units)
+        gold = gold_of(place, row, name, content) if group is None else None
+        yield replace(entry, gold=gold, doubt=doubt, split=name_in(row, ["split"]))
 
 
 def _rows(place: str, value: Any, column: str | None) -> Iterator[Row]:
@@ -193,43 +222,23 @@ def _rows(place: str, value: Any, column: str | None) -> Iterator[Row]:
         yield where, row if isinstance(row, dict) else {plain(column or "text"): row}
 
 
-def _entry(place: str, row: dict[str, Any], options: ReadOptions, segmenter: Segmenter) -> Entry:
-    names = _text_columns(place, row, options.column)
+def _content(
+    place: str, row: dict[str, Any], column: str | None, separator: str | None
+) -> tuple[str, str | list[str]]:
+    """The column that holds a row's document, and its running text or its list of units."""
+    names = _text_columns(place, row, column)
     content = "" if row[names[0]] is None else row[names[0]]
-    if NUMBERED.fullmatch(names[0]) and names[0] != plain(options.column or ""):
+    if NUMBERED.fullmatch(names[0]) and names[0] != plain(column or ""):
         content = [row[name] for name in names if row[name] not in ("", None)]
     elif isinstance(content, str):
-        content = _printed_list(next(bounded([content], place))) or content
-    if isinstance(content, str):
-        cut = segmenter.paragraphs if options.unit == "paragraph" else segmenter.sentences
-        units = cut(content, place)
-    else:
-        texts = content if isinstance(content, list) else [None]
-        units = [Unit(_text(text, place, names[0])) for text in texts]
-    entry = Entry.of(_name(row, ID_NAMES), place, units)
-    return replace(entry, gold=_gold(place, row, names[0], len(units)))
+        listed = _printed_list(next(bounded([content], place)))
+        return names[0], listed or (_cut(content, separator) if separator else content)
+    texts = content if isinstance(content, list) else [None]
+    return names[0], [text_of(text, place, names[0]) for text in texts]
 
 
-def _gold(place: str, row: dict[str, Any], column: str, size: int) -> list[int] | None:
-    """The true order of a row that says it is shuffled: the authors', or `rebart shuffle`'s."""
-    if column == "shufsents":
-        key, gold = "orig_sents", parse_order(row.get("origsents") or [])
-    elif column == "sentences" and "order" not in row:  # `rebart order` has rearranged its own
-        key, gold = "gold", parse_order(row.get("gold"))
-        if not gold or len(gold) != size or NO_PLACE in gold:
-            return None  # some other kind of label
-    else:
-        return None
-    if gold is None or (gold and sorted(gold) != list(range(size))):
-        raise UserError(f"{place}: {key} must hold each of 0 to {size - 1} once.")
-    return gold
-
-
-def _text(value: Any, place: str, name: str) -> str:
-    text = value.get("text") if isinstance(value, dict) else value
-    if not isinstance(text, str):
-        raise UserError(f"{place}: `{name}` must be a text or a list of texts.")
-    return text
+def _is_running_text(cell: object) -> bool:
+    return isinstance(cell, str) and not PRINTED_LIST.fullmatch(cell)
 
 
 def _printed_list(cell: str) -> list[str] | None:
@@ -256,45 +265,3 @@ def _text_columns(place: str, row: dict[str, Any], column: str | None) -> list[s
         raise UserError(f"{place} has {problem[:200]}: say which holds the text with --column.")
     [group] = choices.values()
     return [group[number] for number in sorted(group)]
-
-
-def _group_column(head: list[Row], options: ReadOptions) -> str:
-    """With a sentence a row, the column that names its document; empty if there is just one."""
-    place, first = head[0]
-    if named := [name for name in GROUP_NAMES if any(_name(row, [name]) for _, row in head)]:
-        return named[0]
-    # A column that numbers the rows, or never changes, does not part documents.
-    counts = {name: len({_name(row, [name]) for _, row in head}) for name in first}
-    parting = [name for name in first if name != "sentence" and 1 < counts[name] < len(head)]
-    if "id" in parting:
-        return "id"
-    if parting and options.layout == "auto":
-        raise UserError(
-            f"{place}: if the column `{parting[0]}` tells documents apart, name it `story`. If all "
-            "rows are one document, give --layout lines."
-        )
-    return ""
-
-
-def _sentence_a_row(rows: Iterable[Row], group_column: str) -> Iterator[Entry]:
-    name, seen = "", set()
-
-    def document(row: Row) -> str:
-        nonlocal name
-        name = _name(row[1], [group_column]) or name  # a name may stand on the first row alone
-        return name
-
-    for key, run in groupby(rows, document):
-        [(place, _)], own_rows = peek(run, 1)
-        if key in seen:
-            raise UserError(
-                f"{place}: `{group_column}` is {key!r} again, after other rows. Put each "
-                "document's rows together, under a name of its own in a column `story`."
-            )
-        seen.add(key)
-        cells = (_text(row.get("sentence"), where, "sentence") for where, row in own_rows)
-        yield Entry(key, place, list(bounded(filter(None, cells), place)))
-
-
-def _name(row: dict[str, Any], columns: Iterable[str]) -> str:
-    return next((str(row[name]) for name in columns if row.get(name) not in (None, "")), "")

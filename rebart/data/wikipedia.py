@@ -1,4 +1,4 @@
-"""The poster's articles, from WikiExtractor or through `datasets`, and their categories."""
+"""The poster's articles, from WikiExtractor, Parquet or the hub, and their categories."""
 
 import hashlib
 import html
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import datasets
+from pyarrow.parquet import ParquetFile
 
 from rebart.data.archives import files_in, members
 from rebart.data.documents import Document
@@ -65,9 +66,10 @@ def category(first_sentence: str) -> str | None:
 
 def _articles(source: str) -> Iterator[tuple[str, str]]:
     if source == HUB_NAME:
-        yield from _through_datasets(source, HUB_NAME, name=HUB_EDITION)
-    elif tables := [str(file) for file in files_in(Path(source)) if file.suffix == ".parquet"]:
-        yield from _through_datasets(source, "parquet", data_files=tables)
+        yield from _table_articles(source, _hub_rows())
+    elif tables := [file for file in files_in(Path(source)) if file.suffix == ".parquet"]:
+        for table in tables:
+            yield from _table_articles(str(table), _parquet_rows(table))
     else:
         for file in members(Path(source)):
             head, lines = peek(read_lines(file), 1)
@@ -77,9 +79,19 @@ def _articles(source: str) -> Iterator[tuple[str, str]]:
                 yield from _doc_elements(file, lines)
 
 
-def _through_datasets(source: str, path: str, **options: Any) -> Iterator[tuple[str, str]]:
+def _hub_rows() -> Iterator[Any]:
+    yield from datasets.load_dataset(HUB_NAME, HUB_EDITION, split="train", streaming=True)
+
+
+def _parquet_rows(path: Path) -> Iterator[Any]:
+    """Not through `datasets`, which takes a path for a pattern."""
+    with ParquetFile(path) as table:
+        for batch in table.iter_batches(batch_size=1000):
+            yield from batch.to_pylist()
+
+
+def _table_articles(source: str, rows: Iterable[Any]) -> Iterator[tuple[str, str]]:
     try:
-        rows = datasets.load_dataset(path, split="train", streaming=True, **options)
         for number, row in enumerate(rows, start=1):
             yield _article(f"{source}, row {number}", row)
     except (OSError, ValueError) as error:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from pathlib import Path
 
 import pytest
 from helpers import DEFAULTS, NEURIPS, QUICK_PROFILE, sheet, story, zipped
@@ -13,6 +14,8 @@ from rebart.experiments.plan import find_run, plan
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
 from rebart.report.study import open_study
+
+WITH_ANSWERS = Path(__file__).parents[1] / "data" / "inputs" / "with-answers.csv"
 
 
 @pytest.fixture(autouse=True)
@@ -143,6 +146,96 @@ def test_a_users_split_is_kept_or_refused_and_never_redrawn(cli, tmp_path):
     (tmp_path / "own" / "README.md").write_text("About these files. They are mine.")
     assert "README.md names no split" in cli("prepare", "other", "own").err
     assert not (tmp_path / "data" / "other").exists()
+
+
+def write_stories(path, numbers):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n\n".join("\n".join(story(n)) for n in numbers))
+
+
+def shuffled_stories(cli, *arguments):
+    rows = map(json.loads, cli("shuffle", *arguments).out.splitlines())
+    return [[row["sentences"][place] for place in row["gold"]] for row in rows]
+
+
+@pytest.fixture
+def trained_on(cli, monkeypatch):
+    """The stories that `rebart train` hands to the training loop."""
+
+    def call(source):
+        seen = []
+
+        def stop(_model, split, *_, **__):
+            seen.extend(split["sentences"])
+            raise UserError("Seen enough.")
+
+        monkeypatch.setattr("rebart.models.training.train", stop)
+        cli("train", source, "--out", "model", "--backbone", "tiny-bart")
+        return sorted(seen)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training.txt", "testing.txt"),
+        ("RecipesTrain.txt", "RecipesTest.txt"),
+        ("trainset/1.txt", "held-out/1.txt"),
+        ("train_test/train.txt", "train_test/test.txt"),
+    ],
+)
+def test_a_split_goes_by_its_usual_names(cli, tmp_path, train, test):
+    write_stories(tmp_path / "own" / train, range(40))
+    write_stories(tmp_path / "own" / test, range(40, 50))
+    assert cli("prepare", "recipes", "own").status == 0
+    assert list(load_corpus("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
+    assert shuffled_stories(cli, "own") == [*map(story, range(40, 50))]
+
+
+def test_a_split_column_is_kept(cli, tmp_path):
+    rows = ([" ".join(story(n)), "Train" if n < 40 else "Test"] for n in range(50))
+    (tmp_path / "a.csv").write_text(sheet([["text", "split"], *rows]))
+    assert cli("prepare", "recipes", "a.csv").status == 0
+    assert list(load_corpus("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
+
+
+def test_a_folder_that_may_be_a_split_is_refused_and_a_title_is_no_split(cli, refused, tmp_path):
+    for number in range(20):
+        write_stories(tmp_path / "own" / f"{number or 'the night train'}.txt", [number])
+    assert cli("prepare", "recipes", "own").status == 0
+    write_stories(tmp_path / "own" / "test.txt", [20])
+    assert "names no split" in cli("prepare", "other", "own").err
+    assert "names no split" in refused("train", "own", "--out", "model")
+
+
+def test_train_sees_no_held_out_document(cli, trained_on, tmp_path):
+    write_stories(tmp_path / "own" / "train.txt", range(41))
+    write_stories(tmp_path / "own" / "test.txt", range(40, 50))
+    assert trained_on("own") == sorted(map(story, range(40)))
+    cli("prepare", "recipes", "own")
+    assert trained_on("data/recipes") == sorted(load_corpus("recipes")["train"]["sentences"])
+
+
+def test_train_and_shuffle_see_no_labels(cli, trained_on, tmp_path):
+    rows = ([f"Step {i + 1}: {s}" for i, s in enumerate(story(n))] for n in range(20))
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    stories = [*map(story, range(20))]
+    assert shuffled_stories(cli, "a.jsonl") == stories
+    assert sum(sentences in stories for sentences in trained_on("a.jsonl")) == 18
+
+
+@pytest.mark.parametrize("command", [["shuffle"], ["prepare", "mine"], ["train", "--out", "model"]])
+def test_a_column_of_answers_is_not_passed_over(cli, command):
+    done = cli(*command, WITH_ANSWERS)
+    assert (done.status, done.out) == (2, "")
+    assert "name it `gold`" in done.err
+
+
+def test_answers_that_are_named_gold_are_used(cli, tmp_path):
+    (tmp_path / "a.csv").write_text(WITH_ANSWERS.read_text().replace("answer", "gold"))
+    first = shuffled_stories(cli, "a.csv")[0]
+    assert first == ["Ada built a kite.", "The wind took it up.", "It tore."]
 
 
 def test_the_records_of_a_corpus_that_was_prepared_anew_are_not_shown(cli, refused, tmp_path):

@@ -1,10 +1,11 @@
 import gzip
 import io
 import json
+import re
 
 import pytest
 from datasets import Dataset
-from helpers import NEURIPS, SIND, nseg, sheet, story, tarred, zipped
+from helpers import NEURIPS, nseg, sheet, story, tarred, zipped
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,6 +30,25 @@ def authors(*numbers):
     return "\n".join(map(json.dumps, rows))
 
 
+def sind(*numbers):
+    lines = [
+        [{"story_id": n, "worker_arranged_photo_order": i, "original_text": s, "text": "[male] ."}]
+        for n in numbers
+        for i, s in enumerate(story(n))
+    ]
+    return json.dumps({"annotations": lines[::-1]}).replace(" ends", "  ends")
+
+
+def split_stories(corpus):
+    numbers = {"train": [0, 1], "validation": [2], "test": [3, 4]}
+    case = str.lower if corpus == "sind" else str
+    return {split: [list(map(case, story(n))) for n in numbers[split]] for split in numbers}
+
+
+SIND = {
+    f"sis/{split}.story-in-sequence.json": sind(*numbers)
+    for split, numbers in [("train", [0, 1]), ("val", [2]), ("test", [3, 4])]
+}
 AUTHORS = {"train.jsonl": authors(0, 1), "dev.jsonl": authors(2), "test.jsonl": authors(3, 4)}
 AWARDS = {
     "Part1.zip": zipped(
@@ -90,8 +110,7 @@ def texts(corpus, tmp_path):
 )
 def test_a_download_with_splits_keeps_them(prepared, tmp_path, corpus, name, content):
     assert prepared(corpus, name, content).status == 0
-    expected = {"train": [0, 1], "validation": [2], "test": [3, 4]}
-    assert texts(corpus, tmp_path) == {s: [story(n) for n in ns] for s, ns in expected.items()}
+    assert texts(corpus, tmp_path) == split_stories(corpus)
 
 
 @pytest.mark.parametrize(
@@ -167,8 +186,7 @@ def test_a_stray_copy_of_a_file_adds_no_document(prepared, tmp_path, corpus, fil
     is_same = copy.startswith("unpacked")
     strays = {copy.format(n): t if is_same else t.replace("ends", "x") for n, t in files.items()}
     assert prepared(corpus, "all.zip", zipped(files | strays)).status == 0
-    expected = {"train": [0, 1], "validation": [2], "test": [3, 4]}
-    assert texts(corpus, tmp_path) == {s: [story(n) for n in ns] for s, ns in expected.items()}
+    assert texts(corpus, tmp_path) == split_stories(corpus)
 
 
 def test_lower_cased_and_tokenised_abstracts_are_cut_into_sentences(prepared, tmp_path):
@@ -189,16 +207,26 @@ def test_the_report_has_the_published_counts_and_the_reasons(prepared):
 
 
 def test_the_authors_shuffles_are_kept_in_tests_and_in_training(prepared, tmp_path):
-    prepared("sind", "theirs.zip", zipped(AUTHORS))
-    corpus, theirs = load_corpus("sind", tmp_path / "data"), (4, 0, 1, 2, 3)
+    prepared("neurips", "theirs.zip", zipped(AUTHORS))
+    corpus, theirs = load_corpus("neurips", tmp_path / "data"), (4, 0, 1, 2, 3)
     assert {shuffle(document).gold for document in documents(corpus["test"])} == {theirs}
     for anew in (False, True):
         puzzles = puzzles_for([0, 1, 2, 3], corpus["train"], Recipe(backbone="", reshuffle=anew))
         assert ({puzzle.gold for puzzle in puzzles} == {theirs}) != anew
-    prepared("sind", "sis.tgz", tarred(SIND), "--replace")
-    other = load_corpus("sind", tmp_path / "data")["validation"]
+    prepared("neurips", "nips.zip", zipped(NEURIPS), "--replace")
+    other = load_corpus("neurips", tmp_path / "data")["validation"]
     assert other["sentences"][0] == corpus["validation"]["sentences"][0]
     assert fingerprint(other) != fingerprint(corpus["validation"])
+
+
+def test_a_corpus_keeps_its_labels(prepared, cli, tmp_path):
+    prepared(
+        "aan",
+        "theirs.zip",
+        zipped({n: re.sub(r"(Step \d)", r"\1:", t) for n, t in AUTHORS.items()}),
+    )
+    first = json.loads(cli("shuffle", "aan", "--data", tmp_path / "data").out.splitlines()[0])
+    assert first["sentences"][-1] == "Step 0: of story 3 ends here."
 
 
 @given(st.lists(st.lists(st.integers(0, 9), max_size=8), min_size=3, max_size=3))
@@ -231,7 +259,7 @@ def test_categories_follow_from_the_first_sentence():
     assert {opening: category(opening) for opening in OPENINGS} == OPENINGS
 
 
-@pytest.mark.parametrize("name", ["wiki_00", "lines.json", "train.parquet"])
+@pytest.mark.parametrize("name", ["wiki_00", "lines.json", "train.parquet", "en [*].parquet"])
 def test_wikipedia(prepared, tmp_path, name):
     openings = [*OPENINGS] * 20
     rows = [

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -6,11 +7,22 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from helpers import NEURIPS, SIND, tarred, zipped
+from helpers import NEURIPS, tarred, zipped
 
 from rebart.data.downloads import DOWNLOADS, FETCHED_BY_HAND, RETRIES, Download
 
 FILES = {name: text.encode() for name, text in NEURIPS.items()}
+SIND = {
+    f"{split}.story-in-sequence.json": json.dumps(
+        {
+            "annotations": [
+                [{"story_id": split, "worker_arranged_photo_order": i, "original_text": text}]
+                for i, text in enumerate(["We go.", f"We {split}."])
+            ]
+        }
+    )
+    for split in ("train", "val", "test")
+}
 
 
 @pytest.fixture
@@ -72,6 +84,13 @@ def test_a_failed_download_leaves_no_file(cli, server, offered, tmp_path, corpus
     assert f"Cannot download {server.address}" in done.err
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".lock"]
     assert cli("prepare", corpus, "--data", tmp_path).status == 0
+
+
+def test_a_bad_download_with_no_checksum_is_not_kept(cli, server, offered, tmp_path):
+    offered("sind", {"SIS-with-labels.tar.gz": tarred(SIND)})
+    server.faults = ["other"]
+    assert "download it again" in cli("prepare", "sind", "--data", tmp_path).err
+    assert cli("prepare", "sind", "--data", tmp_path).status == 0
 
 
 def test_glove(cli, offered, tmp_path):

@@ -19,6 +19,7 @@ from rebart.data.user_files import ReadOptions, read_documents, read_entries
 INPUTS = Path(__file__).parent / "inputs"  # model-written
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())
 SETTLED_BY = {
+    "bars-in-cell.csv": ("--layout list", {"layout": "list"}),
     "document-a-row.tsv": ("--input-format text", {"kind": "text"}),
     "steps.json": ("--column", {"column": "recipeInstructions"}),
 }
@@ -38,6 +39,10 @@ def text(form=lambda story: "\n".join(story)):
 
 def with_markers(mark):
     return text(lambda story: "\n".join(f"{mark.format(i + 1)} {s}" for i, s in enumerate(story)))
+
+
+def labelled(story, mark="({}) "):
+    return [mark.format(number) + sentence for number, sentence in zip("312", story, strict=True)]
 
 
 def json_lines(row):
@@ -82,6 +87,21 @@ FILES = {
     "python_lists.csv": sheet([["sentences"], *([repr(story)] for story in STORIES)]),
     "numpy_lists.csv": sheet([["sentences"], *([str(np.array(story))] for story in STORIES)]),
     "json_lists.csv": sheet([["sentences"], *([json.dumps(story)] for story in STORIES)]),
+    "labelled.jsonl": json_lines(lambda story: labelled(story, "Step {}: ")),
+    "labelled.csv": sheet([["sentence1", "sentence2", "sentence3"], *map(labelled, STORIES)]),
+    "labelled_rows.csv": sheet(
+        [["story", "sentence"], *([i, s] for i in (0, 1) for s in labelled(STORIES[i]))]
+    ),
+    "labelled_eos.txt": text(lambda story: " <eos> ".join(labelled(story))),
+    "eos.csv": sheet([["text"], *([" <eos> ".join(story)] for story in STORIES)]),
+    "text_rows.csv": sheet([["doc_id", "text"], *([i, s] for i in (0, 1) for s in STORIES[i])]),
+    "gold_text.jsonl": json_lines(lambda story: {"sentences": story[::-1], "gold": story}),
+    "gold.csv": sheet(
+        [
+            ["sentence1", "sentence2", "sentence3", "gold 1", "gold 2", "gold 3"],
+            *([b, c, a, 2, 0, 1] for a, b, c in STORIES),
+        ]
+    ),
     "columns.json": json.dumps({"id": [1, 2], "sentences": STORIES}),
     "long.json": json.dumps([{"id": i, "sentence": s} for i in (0, 1) for s in STORIES[i]]),
     "long.csv": sheet([["story", "sentence"], *([i, s] for i in (0, 1) for s in STORIES[i])]),
@@ -110,15 +130,15 @@ def read(content, name="file.txt", **flags):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_files_that_are_easy_to_misread(name):
     case, content = EXPECTED[name], (INPUTS / name).read_bytes()
-    flags = {"unit": case["flags"][1]} if "flags" in case else {}
+    flags = {case["flags"][0].removeprefix("--"): case["flags"][1]} if "flags" in case else {}
     if case["documents"] is None or name in SETTLED_BY:
         with pytest.raises(UserError, match=SETTLED_BY.get(name, ["--column"])[0]):
-            read(content, name)
+            read(content, name, **flags)
     if name in SETTLED_BY:
         assert case["or_refusal"]
-        flags = SETTLED_BY[name][1]
+        flags |= SETTLED_BY[name][1]
     if case["documents"]:
-        assert read(content, name, **flags) == case["documents"]
+        assert [entry.units for entry in entries(content, name, **flags)] == case["documents"]
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -231,6 +251,21 @@ INITIALS = "A. Lee came.\nB. Kim left."
             {"layout": "lines"},
             ["Up.", "On.", "In."],
         ),
+        (
+            "a.csv",
+            "story_id,text\n7,Up. On.\n7,In. By.",
+            "--layout lines",
+            {"layout": "lines"},
+            ["Up. On.", "In. By."],
+        ),
+        ("a.txt", "Up | On. In", "--layout list", {"layout": "list"}, ["Up", "On. In"]),
+        (
+            "a.txt",
+            "Up.\n\nOn. In.\n\nBy.\n\nTo.",
+            "--unit paragraph",
+            {"unit": "paragraph"},
+            ["Up.", "On. In.", "By.", "To."],
+        ),
         ("a.txt", "Ѓ.\nЏ.".encode("cp1251"), "--encoding", {"encoding": "cp1251"}, ["Ѓ.", "Џ."]),
     ],
 )
@@ -313,7 +348,7 @@ DOCUMENTS = st.lists(
 @given(DOCUMENTS, st.sampled_from(",;\t|"), st.sampled_from(["plain", "notepad", "utf-16", "gzip"]))
 def test_any_table_comes_back_as_it_was_written(documents, delimiter, saving):
     content = sheet([[f"sentence{i}" for i in range(1, 5)], *documents], delimiter)
-    assert read(SAVINGS[saving](content), "a.csv") == documents
+    assert read(SAVINGS[saving](content), "a.csv", layout="prose") == documents
 
 
 @given(
@@ -321,10 +356,11 @@ def test_any_table_comes_back_as_it_was_written(documents, delimiter, saving):
 )
 def test_any_json_comes_back_as_it_was_written(documents, indent, escaped):
     rows = (json.dumps({"sentences": d}, indent=indent, ensure_ascii=escaped) for d in documents)
-    assert read("\n".join(rows), "a.json") == documents
+    assert read("\n".join(rows), "a.json", layout="prose") == documents
 
 
 LABELS = ["", "", "1. ", "2. ", "3. ", "476: ", "A. ", "B. ", "C. ", "(i) ", "(ii) ", "- ", "+ "]
+LABELS += ["Step 1: ", "Step 2: ", "P: ", "Q: "]
 WORDS = [
     *'AB .!?,;"“”(\t你。\u200b',
     "Dr. ",
@@ -406,3 +442,53 @@ def test_no_wrapping_cuts_a_sentence_in_silence(width):
     assert read(wrapped, layout="prose") == [story]
     with suppress(UserError):
         assert read(wrapped) == [story]
+
+
+SHUFFLED = ["It tore.", "Ada built a kite.", "The wind took it up."]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column"),
+    [
+        ("a.csv", (INPUTS / "with-answers.csv").read_text(), "answer"),
+        ("a.json", json.dumps({"sentences": SHUFFLED, "order": [1, 2, 0]}), "order"),
+        ("a.json", json.dumps({"sentences": SHUFFLED, "label": "2 3 1"}), "label"),
+        ("a.json", json.dumps({"sentences": SHUFFLED, "key": "B-C-A"}), "key"),
+        ("a.json", json.dumps({"sentences": SHUFFLED, "target": sorted(SHUFFLED)}), "target"),
+        ("a.csv", sheet([["text", "gold"], [" ".join(SHUFFLED), "2 3 1"]]), "gold"),
+        (
+            "a.csv",
+            sheet([["sentence", "position"], *zip(SHUFFLED, "312", strict=True)]),
+            "position",
+        ),
+        (
+            "a.json",
+            json.dumps(
+                {"sentences": SHUFFLED, "order": [0, 1, 2], "confidence": 0.5, "gold": [1, 2, 0]}
+            ),
+            "gold",
+        ),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_sentences_beside_an_order_can_be_ordered_but_are_not_taken_for_true(name, content, column):
+    entry = entries(content, name)[0]
+    assert entry.units == SHUFFLED
+    with pytest.raises(UserError, match=f"`{column}` holds an order"):
+        _ = entry.in_order
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [{"shuffle": [2, 0, 1]}],
+        [{"shuffled_sentences": SHUFFLED[::-1]}],
+        [{"order": [1, 2, 0], "confidence": 0.5}],
+        [{"positions": [1, 2, 3], "country": "US", "version": "1.0"}],
+        [{"ratings": [2, 1, 3]}, {"ratings": [3, 3, 1]}],
+    ],
+    ids=str,
+)
+def test_other_fields_raise_no_doubt_about_the_order(others):
+    found = entries(json.dumps([{"sentences": SHUFFLED} | fields for fields in others]), "a.json")
+    assert [entry.in_order for entry in found] == [SHUFFLED] * len(others)
