@@ -5,7 +5,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-BUNDLED = ("_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/**/*", "results/cpu/**/*")
+BUNDLED = ("_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/**/*", "results/[cg]pu/**/*")
 LEFT_OUT = {"_build", "chapters"}
 
 

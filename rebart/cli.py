@@ -12,10 +12,13 @@ import typer
 from rebart.errors import NO_ROOM, UserError, explain_os_error
 from rebart.models.settings import Precision, Quality
 from rebart.ordering import MOST_CANDIDATES
+from rebart.progress import say
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-ProfileOption = Annotated[str, typer.Option(help="cpu, paper, smoke, or the path of a .toml file.")]
+ProfileOption = Annotated[
+    str, typer.Option(help="cpu, gpu, paper, smoke, or the path of a .toml file.")
+]
 ResultsOption = Annotated[Path | None, typer.Option(help="The folder of records.")]
 DataOption = Annotated[Path | None, typer.Option(help="The folder of corpora [env: REBART_DATA].")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
@@ -54,7 +57,7 @@ def reproduce(
     data: DataOption = None,
     device: DeviceOption = "auto",
     run_missing: Annotated[
-        bool | None, typer.Option(help="Carry out missing runs. On by default, except for cpu.")
+        bool | None, typer.Option(help="Carry out missing runs. On, except for cpu and gpu.")
     ] = None,
 ) -> None:
     """Execute the notebooks and build the book."""
@@ -81,16 +84,20 @@ def runs(
     profile: ProfileOption = "cpu", results: ResultsOption = None, recipe: RecipeOption = None
 ) -> None:
     """List the runs, their state and their cost."""
-    from rebart.experiments.costs import run_status
+    from rebart.experiments.costs import duration, run_status
     from rebart.experiments.plan import plan
     from rebart.experiments.profiles import load_profile
     from rebart.experiments.store import Store
 
     store = Store(load_profile(profile, _settings(recipe)), results)
     print(f"{'RUN':<28}{'STATE':<10}{'SIZE':<22}TIME")
+    left = 0.0
     for planned in plan(store.profile):
         state, cost = run_status(planned, store)
         print(f"{planned.name:<27} {state:<10}{cost.size:<22}{cost.time}")
+        left += cost.seconds if cost.estimated else 0
+    if left:
+        say(f"What is left takes about {duration(left)} in all, one run at a time.")
 
 
 @app.command()

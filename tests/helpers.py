@@ -9,12 +9,16 @@ import sys
 import tarfile
 import zipfile
 from dataclasses import replace
+from unittest.mock import patch
 
+import pytest
 import torch
 
 from rebart.data.corpora import documents, load_toy_corpus
 from rebart.data.documents import shuffle
+from rebart.experiments.execution import Machine, execute
 from rebart.experiments.runs import Stage
+from rebart.experiments.store import Store
 from rebart.models.checkpoints import save_weights
 from rebart.models.hardware import choose_hardware
 from rebart.models.loading import load_model
@@ -141,6 +145,15 @@ def perturbed(model):
 
 def with_recipe(run, **changes):
     return replace(run, stages=(Stage(recipe=replace(run.recipe, **changes)),))
+
+
+def stop_before_the_record(run, store):
+    """Leave the cache as a run does that is stopped when all its work is done."""
+    with (
+        patch.object(Store, "write", side_effect=InterruptedError),
+        pytest.raises(InterruptedError),
+    ):
+        execute(run, store, Machine(device="cpu"))
 
 
 def trainings_begun(capsys):

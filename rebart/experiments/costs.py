@@ -71,7 +71,7 @@ def run_status(run: Run, store: Store) -> tuple[str, Cost]:
 
 
 def estimate_cost(run: Run, record: Record | None, store: Store) -> Cost:
-    """Estimate the source tokens that are left, and their time at `tokens_per_second`."""
+    """Estimate the source tokens that are left, and their time at the profile's two rates."""
     if not isinstance(run, Training):
         return Cost(0, 0, estimated=True)
     if run.is_on_own_corpus and not _counted_size(store, run.corpus, "train"):
@@ -80,15 +80,22 @@ def estimate_cost(run: Run, record: Record | None, store: Store) -> Cost:
     if todo.conflicts:
         todo = remaining(run, None)
     size = cache(partial(_split_size, store))
-    tokens = 0.0
+    rate, tokens, seconds = store.profile.tokens_per_second, 0.0, 0.0
     for stage in todo.stages:
-        draws = stage.draws or {run.corpus: stage.recipe.documents_seen(size(run.corpus)[0])}
-        if not (run.branch and stage in run.stages[: run.branch.after]):
-            tokens += sum(documents * size(corpus)[1] for corpus, documents in draws.items())
+        if run.branch and stage in run.stages[: run.branch.after]:
+            continue
+        recipe = stage.recipe
+        draws = stage.draws or {run.corpus: recipe.documents_seen(size(run.corpus)[0])}
+        trained = sum(documents * size(corpus)[1] for corpus, documents in draws.items())
+        steps = sum(draws.values()) / (recipe.batch_size * recipe.accumulation)
+        tokens += trained
+        seconds += max(trained / rate, steps * store.profile.seconds_per_step)
     for evaluation in todo.evaluations:
         documents, length = size(evaluation.corpus, evaluation.split)
-        tokens += min(documents, evaluation.sample or documents) * length
-    return Cost(round(tokens), tokens / store.profile.tokens_per_second, estimated=True)
+        predicted = min(documents, evaluation.sample or documents) * length
+        tokens += predicted
+        seconds += predicted / rate
+    return Cost(round(tokens), seconds, estimated=True)
 
 
 def _split_size(store: Store, corpus: str, split: str = "train") -> tuple[int, float]:

@@ -11,7 +11,7 @@ from rebart.experiments.availability import vectors_path, without_missing_tests
 from rebart.experiments.costs import estimate_cost
 from rebart.experiments.records import BaselineRecord, Files, Record, TrainingRecord
 from rebart.experiments.runs import BaselineFit, CorpusStats, Probe, Run, Training
-from rebart.experiments.store import REDO, Remaining, Store, adopt_redo, remaining
+from rebart.experiments.store import UNRECORDED, Remaining, Store, remaining, settle_cache
 from rebart.models.distributed import Distributed, init_distributed
 from rebart.models.settings import Precision, check_device
 from rebart.poster.vectors import load_vectors, toy_vectors
@@ -22,7 +22,7 @@ IN_LESS_MEMORY = "--gradient-checkpointing, or on a device with more memory"
 
 @dataclass(frozen=True)
 class Machine:
-    """Where a run finds its data and what it computes on. A record never has to match these."""
+    """Where a run finds its data and what it computes on."""
 
     data_dir: Path | None = None
     device: str = "auto"
@@ -63,11 +63,13 @@ def execute(
         has_work = distributed.is_main and _lock_if_needed(run, store, machine, locks, redo, wait)
         # Only a training is shared: the other processes leave any other run to the main one.
         if distributed.broadcast(has_work) and (distributed.is_main or isinstance(run, Training)):
-            record, files = _compute(run, store, machine, distributed, redo)
+            earlier = None if redo else store.read(run.name)
+            record, files = _compute(run, store, machine, distributed, earlier)
+            if isinstance(run, Training):
+                distributed.barrier()  # the others may still be reading from the cache
             if distributed.is_main:
                 store.write(record, files)
-                if redo:
-                    adopt_redo(store.cache / run.name)
+                settle_cache(store.cache / run.name, is_new=not earlier, replaces=redo)
                 say(f"{run.name}: recorded.")
 
 
@@ -77,6 +79,7 @@ def _lock_if_needed(
     """Take the run's lock into `locks`, and return whether there is work to do under it."""
     if not redo and (record := store.matching(run)):
         _refuse_if_own_corpus_changed(record, store, machine)
+        _refuse_other_precision(record, store, machine.precision)
         say(f"{run.name}: already done.")
         _warn_of_other_data(record, machine)
         return False
@@ -98,8 +101,15 @@ def _refuse_conflicts(run: Run, todo: Remaining, store: Store) -> None:
         raise store.refusal_to_replace(run.name, f"differs in {', '.join(todo.conflicts)}")
 
 
+def _refuse_other_precision(record: Record, store: Store, asked: Precision) -> None:
+    used = sorted({str(each.hardware.get("precision")) for each in record.provenances})
+    if isinstance(record, TrainingRecord) and asked != "auto" and used != [asked]:
+        cause = f"was computed in {' and '.join(used)}, and not in {asked}"
+        raise store.refusal_to_replace(record.name, cause, f"--precision {asked}")
+
+
 def _compute(
-    run: Run, store: Store, machine: Machine, distributed: Distributed, redo: bool
+    run: Run, store: Store, machine: Machine, distributed: Distributed, earlier: Record | None
 ) -> tuple[Record, Files]:
     from rebart.data.corpora import load_corpus, load_toy_corpus
 
@@ -137,8 +147,7 @@ def _compute(
         batch_tokens=machine.batch_tokens,
     )
     say(f"{run.name}: starting on {hardware}.")
-    cache = store.cache / run.name / REDO if redo else store.cache / run.name
-    earlier = None if redo else store.read(run.name)
+    cache = store.cache / run.name if earlier else store.cache / run.name / UNRECORDED
     assert earlier is None or isinstance(earlier, TrainingRecord)
     return TrainingJob(run, corpora, hardware, store, cache, earlier).execute()
 

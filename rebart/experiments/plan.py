@@ -51,9 +51,8 @@ def marker_run(profile: Profile, corpus: str, seed: int = 0) -> Training:
             f"Profile {profile.name} does not train on {corpus!r}: choose from "
             f"{', '.join(profile.recipes)}, or add it to [corpora] in a copy of the profile."
         )
-    run = _fine_tuning(
-        profile, f"marker-{corpus}", Variant(corpus, None, profile.recipes[corpus]), seed
-    )
+    main = Variant(corpus, profile.test_samples.get(corpus), profile.recipes[corpus])
+    run = _fine_tuning(profile, f"marker-{corpus}", main, seed)
     if profile.attention and corpus == "rocstories":
         run = replace(run, attention_story=MAPPED_STORY)
     if not (profile.zero_shot and corpus in ZERO_SHOT_CORPORA):
@@ -106,8 +105,9 @@ def named_runs(profile: Profile, seed: int = 0) -> dict[str, Run]:
     }
 
 
-def plan(profile: Profile, seed: int = 0) -> list[Run]:
-    return list(named_runs(profile, seed).values())
+def plan(profile: Profile) -> list[Run]:
+    """What `rebart run --all` does, in its order."""
+    return [find_run(profile, name) for name in profile.queue] or [*named_runs(profile).values()]
 
 
 def find_run(profile: Profile, name: str) -> Run:

@@ -248,6 +248,11 @@ class Record(_Stored):
         return None
 
     @property
+    def used_revision(self) -> str | None:
+        """The commit that its backbone had, whether or not the settings named one."""
+        return None
+
+    @property
     def total_seconds(self) -> float:
         return sum(piece.seconds for piece in self.work)
 
@@ -311,6 +316,10 @@ class FineTuningRecord(TrainingRecord):
     kind: Literal["fine-tuning"] = "fine-tuning"
     recipe: Recipe
     training: TrainingReport
+
+    @property
+    def used_revision(self) -> str | None:
+        return self.training.backbone_revision
 
     @property
     def stage_reports(self) -> list[StageReport]:
@@ -404,6 +413,10 @@ class ProbeRecord(_UntrainedRecord):
     settings: ProbeSettings
     backbone_revision: str | None
     fingerprint: str  # of the test split
+
+    @property
+    def used_revision(self) -> str | None:
+        return self.backbone_revision
 
     @property
     def run(self) -> Probe:

@@ -36,8 +36,10 @@ from rebart.resources import RELEASED_MODEL, is_installed, project_root
 Line = TypeVar("Line", bound=BaseModel)
 T = TypeVar("T")
 REPORT = "training.json"  # beside each file of weights
-REDO = "redo"  # where `--redo` works, so that the old record keeps its weights until it is replaced
-OWN_FOLDER = re.compile(r"[0-9a-f]{16}|predictions")
+# Where a run works until it has a record. So it never takes a finished run's weights or predictions
+# for its own, and under `--redo` the old record keeps its weights until it is replaced.
+UNRECORDED = "redo"
+STAGE_FOLDER = re.compile(r"[0-9a-f]{16}")
 _RECORD: TypeAdapter[Record] = TypeAdapter(AnyRecord)
 
 
@@ -69,6 +71,8 @@ def remaining(run: Run, record: Record | None) -> Remaining:
     """What is left to do of `run`. The runner, the time estimate and the book all ask this."""
     wanted = run.parts | {"method": METHOD_VERSION}
     done = record.run.parts | {"method": record.method} if record else {}
+    if record and wanted.get("revision") and not done.get("revision"):
+        done["revision"] = record.used_revision  # it was pinned later, perhaps to what was used
     missing = [name for name in wanted if name not in done]
     conflicts = [
         name
@@ -182,10 +186,11 @@ class Store:
         """The content of each file beside a stored record."""
         return {file: (self.locate(record.name) / file).read_bytes() for file in record.checksums}
 
-    def refusal_to_replace(self, name: str, cause: str) -> UserError:
+    def refusal_to_replace(self, name: str, cause: str, *options: str) -> UserError:
+        command = " ".join([self.command(name), *options, "--redo"])
         return UserError(
             f"The record of {name} in {self.folder} {cause}. Replace it with "
-            f"`{self.command(name)} --redo`, or give --results another folder."
+            f"`{command}`, or give --results another folder."
         )
 
     def write(self, record: Record, files: Files) -> None:
@@ -218,15 +223,17 @@ def read_cached(path: Path, kind: type[T]) -> T | None:
         return None
 
 
-def adopt_redo(folder: Path) -> None:
-    """Let the work of a finished `--redo` take the place of the old record's."""
+def settle_cache(folder: Path, is_new: bool, replaces: bool) -> None:
+    """Tidy a run's cache once its record is written: keep its weights, and drop its predictions."""
     for old in folder.glob("*"):
-        if OWN_FOLDER.fullmatch(old.name):
+        if replaces and STAGE_FOLDER.fullmatch(old.name):
             shutil.rmtree(old)
-    if (folder / REDO).exists():
-        for new in (folder / REDO).iterdir():
+    if is_new and (folder / UNRECORDED).exists():
+        for new in list((folder / UNRECORDED).iterdir()):
+            shutil.rmtree(folder / new.name, ignore_errors=True)
             new.rename(folder / new.name)
-        (folder / REDO).rmdir()
+        (folder / UNRECORDED).rmdir()
+    shutil.rmtree(folder / "predictions", ignore_errors=True)
 
 
 def _check_format(content: object, path: Path) -> None:

@@ -6,7 +6,7 @@ provenance, and checkpoints, weights and half-done evaluations wait in the cache
 
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -192,7 +192,7 @@ class TrainingJob:
                 )
             return FineTuningRecord(
                 **shared,
-                recipe=run.recipe,
+                recipe=self.stages[0].settings.recipe,
                 training=self.stages[0].training,
                 evaluations=self.evaluations,
                 attention=attention,
@@ -228,4 +228,7 @@ def _same_inputs(report: StageReport, stage: Stage, split: Dataset) -> bool:
     is_local = Path(stage.recipe.backbone).is_dir()
     if is_local and revision not in (None, resolved_revision(stage.recipe)):
         return False
-    return (report.settings, report.training.fingerprint) == (stage, fingerprint(split))
+    settings = report.settings
+    if revision and revision == stage.recipe.revision:  # it may have been pinned since
+        settings = replace(settings, recipe=replace(settings.recipe, revision=revision))
+    return (settings, report.training.fingerprint) == (stage, fingerprint(split))

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import torch
 import workers
-from helpers import with_recipe
+from helpers import stop_before_the_record, with_recipe
 
 from rebart import UserError
 from rebart.experiments.execution import Machine, execute, require
@@ -48,7 +48,8 @@ def test_an_evaluation_midway_sees_the_weights_of_its_step_and_changes_nothing(r
     assert checksums.pop("rocstories.validation.at50") != checksums["rocstories.validation"]
     assert checksums == plain
 
-    shutil.rmtree(store.folder)
+    shutil.rmtree(store.root)
+    stop_before_the_record(watched(run), store)
     shutil.rmtree(next(store.cache.rglob("rocstories.validation.at50-*")))
     with pytest.raises(UserError, match="lost predictions made midway"):
         require(watched(run), store, CPU)

@@ -1,6 +1,7 @@
 """Which setting wins, where a profile gives one in several places."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -54,5 +55,7 @@ def test_the_changelogs_profile_has_the_authors_settings(recipes):
     restored = recipes(re.search(r"# authors.toml(.*?)```", changelog, re.DOTALL)[1])
     table = published_by_corpus("table2")[["epochs", "learning_rate", "batch_size"]]
     for corpus, settings in table.to_dict("index").items():
-        assert restored[f"marker-{corpus}"] == Recipe(backbone="facebook/bart-large", **settings)
+        assert replace(restored[f"marker-{corpus}"], revision=None) == Recipe(
+            backbone="facebook/bart-large", **settings
+        )
     assert {(r.marker_start, r.accumulation) for r in restored.values()} == {("normal", 8)}

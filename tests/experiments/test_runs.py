@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from helpers import QUICK_PROFILE, trainings_begun, with_recipe
+from helpers import QUICK_PROFILE, stop_before_the_record, trainings_begun, with_recipe
 
 from rebart import UserError
 from rebart.analysis.published import published_by_corpus
@@ -36,11 +36,44 @@ def test_a_record_covers_the_split_and_holds_no_text(run, store):
 
 
 def test_a_run_is_done_once_unless_redone(run, store, capsys):
-    execute(run, store, Machine())
-    execute(run, store, Machine(precision="bf16"))
+    for precision in ("fp32", "auto", "fp32"):
+        execute(run, store, Machine(precision=precision))
     assert trainings_begun(capsys) == 1
     execute(run, store, Machine(), redo=True)
     assert trainings_begun(capsys) == 1
+
+
+def precisions(record):
+    return {sitting.hardware["precision"] for sitting in record.provenances}
+
+
+def test_a_record_in_another_precision_is_not_called_done(run, store, cli, refused, where):
+    execute(run, store, Machine(precision="fp32"))
+    message = refused("run", run.name, *where, "--precision", "bf16")
+    assert "computed in fp32, and not in bf16" in message
+    assert cli(*message.split("`")[1].split()[1:]).status == 0
+    assert precisions(store.read(run.name)) == {"bf16"}
+
+
+def test_a_new_run_takes_nothing_from_the_cache_of_a_deleted_one(run, store, capsys):
+    execute(run, store, Machine(precision="bf16"))
+    shutil.rmtree(store.folder)
+    assert precisions(require(run, store, Machine(precision="fp32"))) == {"fp32"}
+    assert trainings_begun(capsys) == 2
+    wider = replace(run, evaluations=(*run.evaluations, Evaluation("sind", sample=5)))
+    assert "sind" in require(wider, store, Machine()).evaluations
+    assert trainings_begun(capsys) == 0
+
+
+@pytest.mark.parametrize(("pinned", "matches"), [("abc", True), ("def", False)])
+def test_a_record_matches_a_later_pin_of_the_commit_that_it_used(
+    run, store, monkeypatch, pinned, matches
+):
+    monkeypatch.setattr("rebart.experiments.training_runs.resolved_revision", lambda _: "abc")
+    before = require(run, store, Machine())
+    assert bool(store.matching(with_recipe(run, revision=pinned))) == matches
+    wider = replace(with_recipe(run, revision="abc"), evaluations=(Evaluation("sind", sample=5),))
+    assert require(wider, store, Machine()).recipe == before.recipe
 
 
 def test_a_new_evaluation_reuses_the_weights_while_they_last(run, store, capsys):
@@ -90,32 +123,32 @@ def test_a_redo_leaves_none_of_the_old_records_files(run, store):
     assert len(list(store.cache.rglob("weights.safetensors"))) == 1
 
 
-def test_cached_weights_are_not_used_with_a_changed_backbone_folder(run, store, tmp_path):
-    def losses(seed):
+def test_cached_weights_are_not_used_with_a_changed_backbone_folder(run, store, tmp_path, capsys):
+    def with_backbone(seed):
         model = ReBart(replace(run.recipe, seed=seed), choose_hardware("cpu"))
         model.backbone.save_pretrained(tmp_path / "backbone")
         model.format.tokenizer.save_pretrained(tmp_path / "backbone")
-        local = with_recipe(run, backbone=str(tmp_path / "backbone"))
-        shutil.rmtree(store.folder, ignore_errors=True)
-        return require(local, store, Machine()).training.losses
+        return with_recipe(run, backbone=str(tmp_path / "backbone"))
 
-    assert losses(seed=1) != losses(seed=2)
+    stop_before_the_record(with_backbone(seed=1), store)
+    capsys.readouterr()
+    execute(with_backbone(seed=2), store, Machine())
+    assert trainings_begun(capsys) == 1
 
 
 @pytest.mark.parametrize("pattern", ["0.json", "training.json"])
-def test_a_cut_file_in_the_cache_is_made_again(run, store, pattern):
-    expected = require(run, store, Machine()).checksums
-    shutil.rmtree(store.folder)
+def test_a_cut_file_in_the_cache_is_made_again(run, store, tmp_path, pattern):
+    expected = require(run, replace(store, results_dir=tmp_path / "whole"), Machine()).checksums
+    stop_before_the_record(run, store)
     path = next(store.cache.rglob(pattern))
     path.write_bytes(path.read_bytes()[:20])
     assert require(run, store, Machine()).checksums == expected
 
 
-def test_loaded_weights_predict_as_fresh_ones_do(run, store):
-    first = require(run, store, Machine()).evaluations["rocstories"].checksum
-    shutil.rmtree(store.folder)
-    shutil.rmtree(next(store.cache.glob("*/predictions")))
-    assert require(run, store, Machine()).evaluations["rocstories"].checksum == first
+def test_weights_from_the_cache_predict_as_they_did(run, store, tmp_path):
+    first = require(run, replace(store, results_dir=tmp_path / "at-once"), Machine())
+    execute(replace(run, evaluations=()), store, Machine())
+    assert require(run, store, Machine()).checksums == first.checksums
 
 
 def test_other_settings_do_not_match(run, store):
@@ -189,7 +222,7 @@ def test_the_paper_profile_is_table_2():
 @pytest.mark.parametrize(
     ("arguments", "cause", "remedy"),
     [
-        (["runs", "--profile", "gpu"], "Unknown profile 'gpu'", "cpu, paper, smoke"),
+        (["runs", "--profile", "tpu"], "Unknown profile 'tpu'", "cpu, gpu, paper, smoke"),
         (["run", "marker-roc"], "no run 'marker-roc'", "rebart runs"),
         (["run"], "--all", "rebart runs"),
         (["run", "--all", "--device", "gpu"], "device 'gpu'", "cuda"),
@@ -231,6 +264,14 @@ def test_a_record_of_the_first_release_is_written_back_with_every_value(name, tm
     assert [old.get(key) for key in ("exams", "training")] == [
         new.get(key) for key in ("exams", "training")
     ]
+
+
+def test_a_run_of_small_steps_is_timed_by_its_steps(cli, tmp_path):
+    done = cli("runs", "--profile", "gpu", "--results", tmp_path)
+    minutes = int(re.search(r"marker-neurips .* about (\d+) min", done.out)[1])
+    took = Store(load_profile("cpu")).read("paper-recipe-both").total_seconds / 60
+    assert minutes == pytest.approx(took, rel=0.25)
+    assert re.search(r"about \d+ h in all", done.err)
 
 
 def test_a_missing_run_names_its_cost(tmp_path):

@@ -71,7 +71,7 @@ def test_parameters_are_read_as_papermill_hands_them_over():
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("profile", "gpu"),
+        ("profile", "tpu"),
         ("corpora", "roc"),
         ("corpora", []),
         ("seed", -1),

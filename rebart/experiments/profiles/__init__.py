@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, TypeAdapter, with_config
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter, with_config
 
 from rebart.data.names import CATEGORIES, CORPORA, TITLES, check_corpus
 from rebart.errors import UserError, summarize
@@ -70,13 +70,16 @@ class Profile:
     description: str = ""
     toy: bool = False  # the built-in stories take the place of every corpus
     run_missing: bool = True
+    queue: tuple[str, ...] = ()  # its plan, if that is only some runs; a book can do without any
     zero_shot: bool = False  # each corpus's run is also tested on the others of Table 6
     attention: bool = False  # the ROCStories run maps its cross-attention on one story
     validation_sample: PositiveInt | None = None
     zero_shot_sample: PositiveInt | None = None
+    test_samples: dict[str, PositiveInt] = field(default_factory=dict)  # of main runs, by corpus
     curve_samples: dict[str, PositiveInt] = field(default_factory=dict)  # by corpus
     extra_tests: dict[str, list[str]] = field(default_factory=dict)  # more splits, by corpus
     tokens_per_second: PositiveInt = 480  # of training; only for the rough times of `rebart runs`
+    seconds_per_step: NonNegativeFloat = 0  # likewise: the least that a training step takes
 
     @property
     def is_replication(self) -> bool:
@@ -119,7 +122,9 @@ def _load(name_or_path: str, changes: Table) -> Profile:
         raise UserError(f"{path} would share the records of profile {path.stem}: rename the file.")
     try:
         fields = _fields(read_table(path), changes)
-        origin = {"name": path.stem, "source": name_or_path if built_in else str(path)}
+        origin: Table = {"name": path.stem, "source": str(path)}
+        if built_in:  # it takes settings from another, but never records
+            origin |= {"source": name_or_path, "extends": None}
         profile = TypeAdapter(Profile).validate_python(fields | origin)
         for mixture in profile.mixtures.values():
             check_mixture(mixture, profile.variants, profile.recipes)
@@ -144,8 +149,9 @@ def _fields(table: Table, changes: Table) -> Table:
     recipes = {check_corpus(c): overridden(shared, entry, changes) for c, entry in corpora.items()}
     if articles := recipes.keys() & CATEGORIES.keys():
         raise ValueError(f"only a mixture can train on {min(articles)}")
-    for corpus in (*table.get("curve_samples", {}), *table.get("extra_tests", {})):
-        check_corpus(corpus)
+    for by_corpus in ("test_samples", "curve_samples", "extra_tests"):
+        for corpus in table.get(by_corpus, {}):
+            check_corpus(corpus)
     for name in (*table.get("probes", {}), *table.get("predictions", {})):
         _check_name(name)
     variants = dict(table.pop("variants", {}))
