@@ -43,7 +43,7 @@ def gradients(
     rows = []
     for batch in chunks([model.format.example(puzzle) for puzzle in puzzles], BATCH_SIZE):
         model.zero_grad()
-        model(*zip(*batch, strict=True)).backward()
+        model(model.collate(batch)).backward()
         found = [weight.grad for weight in model.trainable().values()]
         rows.append(torch.cat([gradient.flatten() for gradient in found if gradient is not None]))
     return torch.stack(rows).double()

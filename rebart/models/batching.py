@@ -28,7 +28,12 @@ class TokenBudget:
             yield rows[:size]
             rows = rows[size:]
 
-    def fit_in_memory(self, work: Callable[[], T], sources: Sequence[Source]) -> T:
+    def fit_in_memory(
+        self,
+        work: Callable[[], T],
+        sources: Sequence[Source],
+        undo: Callable[[], None] | None = None,
+    ) -> T:
         """Call `work`, which batches `sources`. If memory runs out, halve the budget and retry."""
         while True:
             try:
@@ -37,6 +42,8 @@ class TokenBudget:
                 passes = [rows for rows in self.batches(sources) if len(rows) > 1]
                 if not (passes and is_out_of_memory(error)):
                     raise
+            if undo:
+                undo()
             self.tokens = max(len(rows) * len(sources[rows[0]].input_ids) for rows in passes) // 2
             say(f"Memory ran out: going on with {self.tokens:,} tokens a pass.")
 
@@ -51,3 +58,4 @@ class Runtime:
     lanes: int = 1  # sub-batches of each decoding batch; `map` may run them in parallel
     map: Callable[..., Iterable[Any]] = map
     text_decoder: Callable[..., list[list[int]]] | None = None  # a faster `greedy_decode`
+    accumulate: Callable[..., Any] | None = None  # a faster `training.accumulate`

@@ -141,6 +141,11 @@ class Format:
         """The tokens that the decoder is given before it writes its first."""
         return [self.decoder_start_id, *self.bos]
 
+    @property
+    def text_prefix(self) -> list[int]:
+        """The same with its last token doubled, which asks for the text as a second target."""
+        return self.decoder_prefix + self.decoder_prefix[-1:]
+
     def _tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         # Every sentence gets a leading space: its absence would give the first one away.
         spaced = [" " + text.strip() for text in texts]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from itertools import accumulate, chain
 from typing import Any
 
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rebart.models.formats import Source
-from rebart.models.network import ReBart
+from rebart.models.network import Batch, ReBart
 
 
 @torch.no_grad()
@@ -21,7 +20,7 @@ def attention_norms(model: ReBart, source: Source, order: Sequence[int]) -> Tens
     The shape is (layer, head, step, source token). Any LoRA adapters must have been merged.
     """
     form, config = model.eval().format, model.backbone.config
-    ids = model.pad([form.decoder_prefix + form.target(source, order)[:-2]], form.eos_id)
+    ids = model.pad([form.decoder_prefix + form.target(source, order)[:-2]])
     encoded, projections = model.encode([source]), _cross_attention_projections(model)
     queries: list[Tensor] = []
     with ExitStack() as hooks:
@@ -61,9 +60,8 @@ def sentence_vectors(model: ReBart, sources: Sequence[Source]) -> Tensor:
 def text_loss(model: ReBart, source: Source, order: Sequence[int]) -> float:
     """The loss of writing the sentences in `order` from an unmarked input, as in pre-training."""
     form = model.eval().format
-    unmarked = replace(source, input_ids=[*form.bos, *chain(*source.sentence_ids), form.eos_id])
-    text = [*chain(*(source.sentence_ids[place] for place in order)), form.eos_id]
-    return float(model([unmarked], [text]))
+    unmarked = [*form.bos, *chain(*source.sentence_ids), form.eos_id]
+    return float(model(Batch(model.pad([unmarked]), model.pad([form.text(source, order)]))))
 
 
 def _cross_attention_projections(model: ReBart) -> list[tuple[Any, Any, Any, Any]]:

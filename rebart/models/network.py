@@ -2,6 +2,13 @@
 
 Markers only appear in the input, so they need no logits. Keeping them in a table of their own means
 that the backbone's large, tied embedding matrix is neither resized nor, under LoRA, trained.
+
+A model that writes numbers can learn a second target, the ordered text, from the same encoder pass:
+
+    numbers:  </s> <s>      1 0
+    text:     </s> <s> <s>  Omar lost his keys. He called a locksmith.
+
+That text is never generated: its likelihood is a second opinion on a proposed order.
 """
 
 from collections.abc import Sequence
@@ -15,13 +22,21 @@ from torch import Tensor, nn
 from rebart.errors import UserError
 from rebart.models.backbones import load_backbone
 from rebart.models.batching import Runtime
-from rebart.models.formats import Format, Source
+from rebart.models.formats import Example, Format, Source
 from rebart.models.hardware import Hardware
 from rebart.models.settings import Recipe
 
 PADDING = -100
 MARKER_INIT_STD = 0.02
 RESCORED_TOKENS = 4
+
+
+class Batch(NamedTuple):
+    """Token ids, with `PADDING` after each row's end."""
+
+    input_ids: Tensor  # (batch, source length)
+    labels: Tensor  # (batch, target length)
+    text_labels: Tensor | None = None  # (batch, text length), if the text is a second target
 
 
 class Encoded(NamedTuple):
@@ -56,26 +71,42 @@ class ReBart(nn.Module):
             self.backbone.activation_checkpointing_enable({"use_reentrant": False})
         self.to(hardware.device)
 
-    def forward(self, sources: Sequence[Source], targets: Sequence[list[int]]) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         """The loss: teacher-forced cross-entropy, summed over the targets' tokens.
 
-        It must be a sum, since `training.backward` divides by a whole step's tokens.
+        It must be a sum, since `training.take_step` divides by a whole step's tokens.
         """
-        return self.losses(self.encode(sources), self.format.decoder_prefix, targets).sum()
+        encoded = self.encode_ids(batch.input_ids)
+        loss = self.losses(encoded, self.format.decoder_prefix, batch.labels)
+        if batch.text_labels is not None:
+            text_loss = self.losses(encoded, self.format.text_prefix, batch.text_labels)
+            loss = loss + self.recipe.text_weight * text_loss
+        return loss.sum()
 
-    def losses(self, encoded: Encoded, prefix: list[int], targets: Sequence[list[int]]) -> Tensor:
-        """The negative log-likelihood (batch,) of each target, decoded after `prefix`."""
-        decoder_input_ids = self.pad([prefix + ids[:-1] for ids in targets], self.format.eos_id)
-        hidden, _ = self.decode(decoder_input_ids, encoded)
-        hidden = hidden[:, len(prefix) - 1 :]  # (batch, target length, hidden)
-        labels = self.pad(targets, PADDING)  # (batch, target length)
-        real = labels != PADDING
-        logits = self.logits(hidden[real])  # (target tokens, vocabulary)
-        by_token = nn.functional.cross_entropy(logits, labels[real], reduction="none")
-        return by_token.new_zeros(labels.shape).masked_scatter(real, by_token).sum(dim=1)
+    def losses(self, encoded: Encoded, prefix: list[int], labels: Tensor) -> Tensor:
+        """The negative log-likelihood (batch,) of each row of `labels`, decoded after `prefix`."""
+        given = labels.where(labels != PADDING, self.format.eos_id)[:, :-1]
+        for token in reversed(prefix):
+            given = nn.functional.pad(given, (1, 0), value=token)
+        hidden, _ = self.decode(given, encoded)
+        logits = self.logits(hidden[:, len(prefix) - 1 :])  # (batch, target length, vocabulary)
+        by_token = nn.functional.cross_entropy(
+            logits.flatten(0, 1), labels.flatten(), ignore_index=PADDING, reduction="none"
+        )
+        return by_token.view_as(labels).sum(dim=1)
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        input_ids = self.pad([source.input_ids for source, _ in examples])
+        labels = self.pad([target for _, target in examples])
+        if not self.recipe.has_text_target:
+            return Batch(input_ids, labels)
+        texts = [self.format.text(source, source.places(ids[:-1])) for source, ids in examples]
+        return Batch(input_ids, labels, self.pad(texts))
 
     def encode(self, sources: Sequence[Source]) -> Encoded:
-        ids = self.pad([source.input_ids for source in sources], PADDING)  # (batch, source length)
+        return self.encode_ids(self.pad([source.input_ids for source in sources]))
+
+    def encode_ids(self, ids: Tensor) -> Encoded:
         mask, is_marker = ids != PADDING, ids >= self.format.vocab_size
         words = self.backbone.get_input_embeddings()(ids.where(mask & ~is_marker, 0))
         markers = nn.functional.embedding((ids - self.format.vocab_size).clamp_min(0), self.markers)
@@ -119,10 +150,10 @@ class ReBart(nn.Module):
         top = logits.topk(RESCORED_TOKENS).indices  # (batch, k)
         return logits.scatter_(1, top, self.candidate_logits(hidden, top))
 
-    def pad(self, rows: Sequence[list[int]], value: int) -> Tensor:
+    def pad(self, rows: Sequence[list[int]]) -> Tensor:
         width = max(map(len, rows))
-        padded = [row + [value] * (width - len(row)) for row in rows]
-        return torch.tensor(padded, device=self.hardware.device)
+        padded = torch.tensor([row + [PADDING] * (width - len(row)) for row in rows])
+        return padded.to(self.hardware.device, non_blocking=self.hardware.device.type == "cuda")
 
     @property
     def is_bart(self) -> bool:

@@ -7,7 +7,6 @@ import torch
 from rebart.models.beam import Beam
 from rebart.models.formats import Source
 from rebart.models.network import Encoded, ReBart
-from rebart.models.text_target import text_losses
 
 TEXT_SCORE_WEIGHT = 0.5  # of the text's log-likelihood, where that of the numbers is 1
 CONTENDER_SHARE = 0.05  # of the first order's probability; a less likely order is not rescored
@@ -57,7 +56,8 @@ def _text_log_likelihoods(
         for batch in budget.batches(proposed):
             rows, orders = zip(*(proposals[i] for i in batch), strict=True)
             states = encoded.select(torch.tensor(rows, device=encoded.mask.device))
-            losses[batch] = text_losses(model, [proposed[i] for i in batch], states, orders).cpu()
+            texts = model.pad([*map(model.format.text, (proposed[i] for i in batch), orders)])
+            losses[batch] = model.losses(states, model.format.text_prefix, texts).cpu()
         return (-losses).tolist()
 
     return budget.fit_in_memory(score, proposed)

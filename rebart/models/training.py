@@ -7,12 +7,12 @@ the result, does not depend on how many processes there are.
 import math
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import torch
 from datasets import Dataset
+from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
 from rebart.errors import UserError
@@ -21,7 +21,6 @@ from rebart.models.checkpoints import History, load_checkpoint, save_checkpoint
 from rebart.models.formats import Example
 from rebart.models.network import ReBart
 from rebart.models.sampler import plan_steps, puzzles_for, schedule_steps
-from rebart.models.text_target import joint_loss
 from rebart.progress import progress_bar, say
 
 CHECKPOINT_SECONDS = 120.0
@@ -48,6 +47,11 @@ def train(
     model.train()
     next_save = time.monotonic() + CHECKPOINT_SECONDS
 
+    def examples_of(step: int) -> list[Example]:
+        puzzles = puzzles_for(steps[step], split, recipe) if step < len(steps) else []
+        return [model.format.example(puzzle) for puzzle in puzzles]
+
+    upcoming = examples_of(len(history.losses))
     with progress_bar("training", len(steps), "step", len(history.losses)) as bar:
         for step in range(len(history.losses), len(steps)):
             started = time.monotonic()
@@ -55,16 +59,14 @@ def train(
             torch.manual_seed(int(digest([recipe.seed, step, distributed.rank]), 16))
             for group in optimizer.param_groups:
                 group["lr"] = group["peak_lr"] * lr_multiplier(step, scheduled, recipe.warmup)
-            examples = [model.format.example(p) for p in puzzles_for(steps[step], split, recipe)]
-            loss = backward(model, examples)
-            norm = clip_grad_norm_(model.trainable().values(), recipe.max_gradient_norm)
+            own_loss, norm = take_step(model, optimizer, upcoming)
+            examples, upcoming = upcoming, examples_of(step + 1)  # while a GPU is still at work
+            loss = sum(distributed.gather(own_loss.item()))
             if not math.isfinite(loss + norm.item()):
                 raise UserError(
                     f"The loss or its gradient is not finite at step {step + 1}: "
                     "lower `learning_rate` in the profile, or use precision fp32."
                 )
-            optimizer.step()
-            optimizer.zero_grad()
             history.add_step(examples, loss, seconds=time.monotonic() - started)
 
             for percent, callback in callbacks:
@@ -80,30 +82,38 @@ def train(
     return history
 
 
-def backward(model: ReBart, examples: list[Example]) -> float:
-    """Backpropagate one step's mean loss per target token, and return that loss.
+def take_step(
+    model: ReBart, optimizer: torch.optim.Optimizer, examples: list[Example]
+) -> tuple[Tensor, Tensor]:
+    """Descend on the mean loss per target token. Returns that loss, and the gradient's norm.
 
-    The step's documents go through in as few passes as the token budget allows.
+    No value is read from the device, so Python can run ahead of a GPU.
     """
-    distributed, budget = model.hardware.distributed, model.runtime.training
+    distributed = model.hardware.distributed
     target_tokens = sum(len(target) for _, target in examples)
     share = examples[distributed.rank :: distributed.size]  # all, unless there are many processes
-    sources, targets = [source for source, _ in share], [target for _, target in share]
-    summed_loss = partial(joint_loss, model) if model.recipe.has_text_target else model
+    loss = (model.runtime.accumulate or accumulate)(model, share, target_tokens)
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+    distributed.sum_gradients(weights)
+    norm = clip_grad_norm_(weights, model.recipe.max_gradient_norm)
+    optimizer.step()
+    optimizer.zero_grad(set_to_none=not model.runtime.accumulate)  # graphs need the same tensors
+    return loss, norm
 
-    def accumulate() -> float:
-        model.zero_grad()
-        total = 0.0
+
+def accumulate(model: ReBart, examples: Sequence[Example], divisor: int) -> Tensor:
+    """The loss over `divisor`, backpropagated in as few passes as the token budget allows."""
+    budget, sources = model.runtime.training, [source for source, _ in examples]
+
+    def passes() -> Tensor:
+        total = torch.zeros((), device=model.hardware.device)
         for rows in budget.batches(sources):
-            batch = [sources[i] for i in rows], [targets[i] for i in rows]
-            loss = summed_loss(*batch) / target_tokens
+            loss = model(model.collate([examples[row] for row in rows])) / divisor
             loss.backward()
-            total += loss.item()
+            total += loss.detach()
         return total
 
-    loss = budget.fit_in_memory(accumulate, sources)
-    distributed.sum_gradients(model.trainable().values())
-    return sum(distributed.gather(loss))
+    return budget.fit_in_memory(passes, sources, undo=model.zero_grad)
 
 
 def make_optimizer(model: ReBart) -> torch.optim.AdamW:

@@ -48,7 +48,7 @@ def twins(tmp_path):
 @pytest.mark.parametrize(("precision", "within"), [("fp32", 1e-3), ("bf16", 0.2)])
 def test_the_loss_and_the_gradient_are_the_cpus(twins, backbone, rank, precision, within):
     def loss_and_gradient(model):
-        loss = model(*zip(*map(model.format.example, PUZZLES[:32]), strict=True))
+        loss = model(model.collate([*map(model.format.example, PUZZLES[:32])]))
         loss.backward()
         gradients = [weight.grad.flatten() for weight in model.trainable().values()]
         return loss.cpu(), torch.cat(gradients).cpu()

@@ -15,7 +15,7 @@ from rebart.models.network import ReBart
 @pytest.mark.parametrize("checkpointing", [False, True])
 def test_it_gives_the_stock_gradient_and_never_allows_cudnn(monkeypatch, backbone, checkpointing):
     def gradient(model):
-        model.train()(*zip(*map(model.format.example, PUZZLES[:8]), strict=True)).backward()
+        model.train()(model.collate([*map(model.format.example, PUZZLES[:8])])).backward()
         return torch.cat([weight.grad.flatten() for weight in model.trainable().values()])
 
     def watched(*arguments, **options):

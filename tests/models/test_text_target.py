@@ -10,7 +10,7 @@ from helpers import CORPUS, PUZZLES, SHORT, for_inference, new_model, perturbed
 
 from rebart.data.documents import Query, arrange
 from rebart.models.search import Search, canonical_order
-from rebart.models.training import backward, train
+from rebart.models.training import train
 
 JOINT = replace(SHORT, text_weight=0.25)
 each_backbone = pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
@@ -29,6 +29,10 @@ def stock_loss(model, sentences, output, asks_for_text):
     return mean.item() * len(target)
 
 
+def loss_of(model, puzzles):
+    return model(model.collate([model.format.example(puzzle) for puzzle in puzzles])).item()
+
+
 def text_loss(model, sentences, order):
     return stock_loss(model, sentences, " ".join(arrange(sentences, order)), asks_for_text=True)
 
@@ -38,8 +42,8 @@ def test_a_step_adds_the_weighted_loss_of_the_true_text(backbone):
     model, puzzles = perturbed(new_model(replace(JOINT, backbone=backbone))), PUZZLES[:5]
     numbers = (stock_loss(model, p.sentences, " ".join(map(str, p.gold)), False) for p in puzzles)
     texts = (text_loss(model, p.sentences, p.gold) for p in puzzles)
-    expected = (sum(numbers) + 0.25 * sum(texts)) / sum(len(p.gold) + 1 for p in puzzles)
-    assert backward(model, [model.format.example(p) for p in puzzles]) == pytest.approx(expected)
+    expected = sum(numbers) + 0.25 * sum(texts)
+    assert loss_of(model, puzzles) == pytest.approx(expected)
 
 
 @pytest.fixture(scope="module")
@@ -73,5 +77,5 @@ def test_best_reranks_the_contenders_by_their_text_and_fast_does_not(trained):
 
 def test_a_model_that_writes_text_has_no_second_target():
     models = [new_model(replace(recipe, output="text")) for recipe in (SHORT, JOINT)]
-    plain, joint = (backward(model, [model.format.example(PUZZLES[0])]) for model in models)
+    plain, joint = (loss_of(model, PUZZLES[:1]) for model in models)
     assert plain == joint

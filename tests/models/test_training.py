@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import CORPUS, PUZZLES, SHORT, new_model
+from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensorMode
 
 import rebart
 from rebart.data.corpora import as_split
@@ -13,7 +14,7 @@ from rebart.models.hardware import choose_hardware
 from rebart.models.inference import predict
 from rebart.models.network import ReBart
 from rebart.models.sampler import plan_steps, puzzles_for
-from rebart.models.training import lr_multiplier, train
+from rebart.models.training import lr_multiplier, make_optimizer, take_step, train
 
 LONG = replace(SHORT, documents=6400, reshuffle=True, group_by_length=True, warmup=0.08)
 DEVICES = [
@@ -75,15 +76,15 @@ def test_each_path_trains_its_own_weights_and_decodes(trained, device, backbone,
 @pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
 def test_the_loss_is_transformers_own_on_a_resized_model(backbone):
     model = ReBart(replace(SHORT, backbone=backbone), choose_hardware("cpu", "fp32")).eval()
-    sources, targets = zip(*map(model.format.example, PUZZLES[:6]), strict=True)
-    ours = model(sources, targets)
+    examples = [model.format.example(puzzle) for puzzle in PUZZLES[:6]]
+    ours = model(model.collate(examples))
 
     stock, size = model.backbone, model.format.vocab_size
     stock.resize_token_embeddings(size + len(model.markers), mean_resizing=False)
     stock.get_input_embeddings().weight.data[size:] = model.markers
     stock.set_attn_implementation("eager")
     theirs = 0
-    for source, target in zip(sources, targets, strict=True):
+    for source, target in examples:
         given = torch.tensor([{"tiny-bart": [2, 0], "tiny-t5": [1, 0]}[backbone] + target[:-1]])
         logits = stock(torch.tensor([source.input_ids]), decoder_input_ids=given).logits[
             0, 1:, :size
@@ -105,7 +106,7 @@ def test_accumulation_and_checkpointing_change_nothing(trained, device, rank):
 @pytest.mark.parametrize(("precision", "at_once"), [("fp32", 1), ("bf16", 2)])
 def test_the_longest_documents_are_held_few_at_a_time(tmp_path, precision, at_once):
     model, held = new_model(replace(SHORT, documents=5), precision=precision), []
-    model.register_forward_pre_hook(lambda _, inputs: held.append(len(inputs[0])))
+    model.register_forward_pre_hook(lambda _, inputs: held.append(len(inputs[0].input_ids)))
     train(model, as_split([Document("long", ("kite " * 600, "sled " * 600))]), tmp_path / "state")
     assert (max(held), sum(held)) == (at_once, 5)
 
@@ -119,7 +120,7 @@ def test_a_limit_on_a_micro_batchs_tokens_changes_nothing(trained, tmp_path):
 
 def test_a_step_takes_as_few_passes_as_the_budget_allows(tmp_path):
     model, held = new_model(replace(SHORT, batch_size=2, accumulation=8), batch_tokens=10**5), []
-    model.register_forward_pre_hook(lambda _, inputs: held.append(len(inputs[0])))
+    model.register_forward_pre_hook(lambda _, inputs: held.append(len(inputs[0].input_ids)))
     train(model, CORPUS["train"], tmp_path / "state")
     assert held == [16] * 4
 
@@ -136,6 +137,34 @@ def test_the_budget_halves_when_memory_runs_out_and_changes_nothing(trained, tmp
     assert losses == pytest.approx(history.losses, abs=1e-3)
     assert scores(model, "constrained") == scores(roomy, "constrained")
     assert "Memory ran out" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("text_weight", [0, 1])
+def test_an_edit_to_the_loss_takes_effect(trained, monkeypatch, text_weight):
+    recipe, forward = replace(SHORT, documents=16, text_weight=text_weight), ReBart.forward
+    [before] = trained(recipe)[1].losses
+    monkeypatch.setattr(ReBart, "forward", lambda *arguments: 3 * forward(*arguments))
+    assert trained(recipe)[1].losses == [pytest.approx(3 * before, rel=1e-3)]
+
+
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+@pytest.mark.parametrize("settings", [{}, {"lora_rank": 4, "text_weight": 1}, {"output": "text"}])
+def test_a_step_reads_no_value_from_the_device(backbone, settings):
+    """Fake tensors have shapes and no values, so any read raises."""
+    recipe = replace(SHORT, backbone=backbone, dropout=0.1, **settings)
+    model = ReBart(recipe, choose_hardware("cpu", "fp32")).train()
+    examples = [model.format.example(puzzle) for puzzle in PUZZLES[:6]]
+    model.runtime.training.tokens = 200
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+        faked = {weight: mode.from_tensor(weight) for weight in model.parameters()}
+        for module in model.modules():
+            for name, weight in module.named_parameters(recurse=False):
+                setattr(module, name, faked[weight])
+        optimizer = make_optimizer(model)
+        loss, _ = take_step(model, optimizer, examples)
+        with pytest.raises(DataDependentOutputException):
+            loss.item()
+    assert len(optimizer.state) == len(model.trainable())
 
 
 def test_markers_start_as_their_numbers_or_at_random():

@@ -1,0 +1,105 @@
+"""The graphed step. Without a GPU, a graph is imitated by calling what it would have recorded."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from helpers import CORPUS, SHORT, new_model
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rebart.models import cuda_graphs, training
+from rebart.models.cuda_graphs import GraphedPasses, plan_passes
+from rebart.models.formats import Source
+from rebart.models.training import train
+
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
+RECIPE = replace(SHORT, documents=110, batch_size=11)
+
+
+class Imitated(GraphedPasses):
+    def capture(self, work):
+        with torch.random.fork_rng():
+            work()
+        return work
+
+
+@pytest.fixture
+def losses(tmp_path, monkeypatch):
+    def of(recipe, device, graphed, checkpoint="none", midway=(), precision="fp32", **options):
+        model = new_model(recipe, device, precision, **options)
+        if graphed:
+            model.runtime.accumulate = GraphedPasses() if device == "cuda" else Imitated()
+        return train(model, CORPUS["train"], tmp_path / checkpoint, midway).losses
+
+    monkeypatch.setattr(cuda_graphs, "PASS_TOKENS", 30)  # so that these short steps are divided
+    return of
+
+
+@each_device
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"backbone": "tiny-t5"}, {"lora_rank": 4, "text_weight": 1}, {"output": "text"}],
+)
+def test_the_losses_are_the_plain_steps(losses, device, settings):
+    recipe = replace(RECIPE, **settings)
+    plain, graphed = (losses(recipe, device, graphed) for graphed in (False, True))
+    assert graphed == pytest.approx(plain, abs=1e-3)
+    assert plain[-1] < plain[0]
+
+
+@NO_GPU
+def test_so_they_are_in_bf16(losses):
+    plain, graphed = (losses(RECIPE, "cuda", each, precision="bf16") for each in (False, True))
+    assert graphed == pytest.approx(plain, rel=0.02)
+
+
+@each_device
+def test_a_resumed_run_gets_the_same_dropout(losses, device, monkeypatch, capsys):
+    def stop():
+        raise InterruptedError
+
+    recipe = replace(RECIPE, dropout=0.3)
+    whole = losses(recipe, device, graphed=True)
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "TRAINING_TO_SAVING_TIME", 0)
+    with pytest.raises(InterruptedError):
+        losses(recipe, device, True, "parts", [(50, stop)])
+    assert losses(recipe, device, True, "parts") == pytest.approx(whole, abs=1e-3)
+    assert "Resuming training after step 4 of 10" in capsys.readouterr().err
+
+
+def test_the_plain_step_takes_over_when_memory_runs_out(losses, monkeypatch, capsys):
+    def capture_two(self, work):
+        if len(self.graphs) == 2:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return capture(self, work)
+
+    capture = Imitated.capture
+    monkeypatch.setattr(Imitated, "capture", capture_two)
+    assert losses(RECIPE, "cpu", True) == pytest.approx(losses(RECIPE, "cpu", False), abs=1e-3)
+    assert capsys.readouterr().err.count("without CUDA graphs") == 1
+
+
+def examples_of(lengths):
+    return [
+        (Source([0] * length, [], [], False), [i] * (length // 4))
+        for i, length in enumerate(lengths)
+    ]
+
+
+@given(st.lists(st.integers(4, 1024), min_size=1, max_size=40), st.sampled_from([500, 4096, 16384]))
+def test_each_document_is_in_one_pass_that_holds_it_within_the_budget(lengths, budget):
+    passes = plan_passes(examples_of(lengths), budget)
+    assert sorted(target[0] for _, group in passes for _, target in group) == [*range(len(lengths))]
+    for shape, group in passes:
+        assert len(group) <= shape.rows
+        assert max(len(source.input_ids) for source, _ in group) <= shape.source_length
+        assert max(len(target) for _, target in group) <= shape.target_length
+        assert shape.rows == 1 or shape.rows * shape.source_length <= budget
+
+
+def test_one_long_document_does_not_pad_the_short_ones():
+    shapes = [shape[:2] for shape, _ in plan_passes(examples_of([60] * 15 + [1000]), 16384)]
+    assert shapes == [(16, 64), (1, 1024)]
