@@ -30,6 +30,10 @@ chapters: .venv/.installed
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
-# Pins what .venv holds. torch loses its local tag, so that pip can take a CPU or a CUDA build.
+# Needs uv, and keeps the pins that still fit. torch's CUDA libraries are left out, as torch pins
+# them itself, so that pip can take a CPU or a CUDA build.
 lock:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' | grep -viE '^(nvidia-|cuda-|triton=)' > requirements.lock
+	uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 \
+		--only-binary :all: --no-annotate --no-header --output-file requirements.lock
+	sed -E -i.bak '/^(nvidia-|cuda-|triton=)/d' requirements.lock
+	rm requirements.lock.bak
