@@ -6,39 +6,44 @@ python benchmarks/startup.py > book/guide/measured/startup.md
 import os
 import subprocess
 import sys
-import time
 from statistics import median
+from tempfile import TemporaryDirectory
 
 ROUNDS = 3
 SENTENCES = ["He called a locksmith.", "Omar lost his keys."]
 COMMANDS = {
     "`import torch, transformers`": ["-c", "import torch, transformers"],
     "The same, and BART's class": ["-c", "from transformers import BartForConditionalGeneration"],
+    "`rebart order`, the first time": ["-m", "rebart", "order", "-"],
     "`rebart order`": ["-m", "rebart", "order", "-"],
     "`rebart.order` in a new Python": ["-c", f"import rebart; rebart.order({SENTENCES})"],
 }
 
 
-def measure(arguments: list[str]) -> tuple[float, float]:
-    """A new process's seconds by the clock, and its peak resident memory in GB (on Linux)."""
-    started = time.monotonic()
-    command = [sys.executable, *arguments]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+def measure(arguments: list[str], cache: str) -> tuple[float, float]:
+    """A new process's CPU seconds, and its peak resident memory in GB (on Linux)."""
+    command, environment = [sys.executable, *arguments], os.environ | {"HF_ASSETS_CACHE": cache}
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment
+    ) as process:
         assert process.stdin
         process.stdin.write(" ".join(SENTENCES).encode())
         process.stdin.close()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed.")
-    return time.monotonic() - started, usage.ru_maxrss / 1e6
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
 
 
 def main() -> None:
-    rounds = [list(map(measure, COMMANDS.values())) for _ in range(ROUNDS)]
+    rounds = []
+    for _ in range(ROUNDS):
+        with TemporaryDirectory() as cache:
+            rounds.append([measure(arguments, cache) for arguments in COMMANDS.values()])
     by_command = zip(*rounds, strict=True)
     medians = [tuple(map(median, zip(*timings, strict=True))) for timings in by_command]
     rows = [
-        {"A new process": name, "Seconds": f"{seconds:.1f}"}
+        {"A new process": name, "CPU seconds": f"{seconds:.1f}"}
         | {"Ratio": f"{seconds / medians[0][0]:.2f}", "GB": f"{memory:.2f}"}
         for name, (seconds, memory) in zip(COMMANDS, medians, strict=True)
     ]

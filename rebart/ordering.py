@@ -1,7 +1,9 @@
 """Ordering anyone's text. torch is only imported once a model is needed."""
 
+import gc
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress, islice
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from rebart.data.documents import Hold, Query, arrange
+from rebart.data.labels import split_labels
 from rebart.errors import UserError
 from rebart.files import digest, file_digest
 from rebart.models.cards import CARD, WEIGHTS, read_card
@@ -52,12 +55,14 @@ class PartlySeen(UserWarning):
 class Orderer:
     """A loaded model. Several threads can share one, and it pickles as the path of its folder."""
 
-    def __init__(self, folder: Path, device: str, *, brief: bool = False) -> None:
-        from rebart.models.loading import load_folder
+    def __init__(self, folder: Path, device: str, hide_labels: bool) -> None:
+        with collector_paused():
+            from rebart.models.loading import load_folder
 
-        self.model = load_folder(folder, device, brief=brief)
+            self.model = load_folder(folder, device)
         self.calibrations = read_card(folder).calibrations
-        self._origin = (folder.absolute(), device, _folder_digest(folder))
+        self._hide_labels = hide_labels
+        self._origin = (folder.absolute(), device, hide_labels, _folder_digest(folder))
 
     def __reduce__(self) -> tuple[object, ...]:
         """`datasets.map` hashes the pickle of whatever its function uses, so that must be small."""
@@ -86,8 +91,8 @@ class Orderer:
         numbered = enumerate(documents)
         checked = (checked_document(units, f"Document {i}", hold) for i, units in numbered)
         while batch := list(islice(checked, DOCUMENTS_AT_ONCE)):
-            texts, holds = zip(*batch, strict=True)
-            yield from map(_ordering, texts, search(texts, holds))
+            given, holds = zip(*batch, strict=True)
+            yield from map(_ordering, given, search(list(map(self._texts, given)), holds))
 
     def top_orders(
         self,
@@ -100,7 +105,8 @@ class Orderer:
         if not (isinstance(k, Integral) and 1 <= k <= MOST_CANDIDATES):
             raise UserError(f"k must be a whole number from 1 to {MOST_CANDIDATES}, not {k!r}.")
         units, held = checked_document(sentences, "The document", hold, one_pass=True)
-        [found] = self._search(quality).likeliest([Query(units, held)], width=2 * k + 2)
+        query = Query(self._texts(units), held)
+        [found] = self._search(quality).likeliest([query], width=2 * k + 2)
         _warn(self.note_on(units))
         return [Candidate(h.order, arrange(units, h.order), h.probability) for h in found[:k]]
 
@@ -112,11 +118,16 @@ class Orderer:
         """
         units, _ = checked_document(sentences, "The document", one_pass=True)
         _warn(self.note_on(units))
-        return self._search(quality).log_probabilities([units])[0]
+        return self._search(quality).log_probabilities([self._texts(units)])[0]
 
     def note_on(self, units: Sequence[str]) -> str | None:
         """Says so if one pass, as in `top_orders` and `log_probability`, cannot read it whole."""
-        return TRUNCATED if len(units) > 1 and self.model.format.source(units).truncated else None
+        truncated = len(units) > 1 and self.model.format.source(self._texts(units)).truncated
+        return TRUNCATED if truncated else None
+
+    def _texts(self, units: Sequence[str]) -> Sequence[str]:
+        """What the model reads. It would follow labels, and not the text."""
+        return [unit.text for unit in split_labels(units)] if self._hide_labels else units
 
     def _search(self, quality: Quality) -> "Search":
         from rebart.models.search import Search
@@ -126,13 +137,14 @@ class Orderer:
         return Search(self.model, quality, self.calibrations.get(quality))
 
 
-def load(path: str | Path | None = None, device: str = "auto") -> Orderer:
+def load(path: str | Path | None = None, device: str = "auto", hide_labels: bool = True) -> Orderer:
     """The released model, or the one in a folder that `rebart train` or `rebart export` wrote.
 
     `device` is auto, cpu, cuda, cuda:N or mps (Apple's GPU, which we have not tried). The backbone
-    is downloaded when it is first needed.
+    is downloaded when it is first needed. Labels that form a series, such as "1." or "Step 2:", are
+    returned with their sentences, but the model reads them only if `hide_labels` is false.
     """
-    return Orderer(RELEASED_MODEL if path is None else Path(path).expanduser(), device)
+    return Orderer(RELEASED_MODEL if path is None else Path(path).expanduser(), device, hide_labels)
 
 
 def order(
@@ -173,6 +185,18 @@ def checked_document(
     return listed, {} if hold is None else _checked_hold(hold, len(listed), place)
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Importing torch makes many lasting objects, and searching them for garbage takes a second."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _checked_hold(hold: Hold, size: int, place: str) -> dict[int, int]:
     numbers = [*hold, *hold.values()] if isinstance(hold, Mapping) else [hold]
     if not (isinstance(hold, Mapping) and all(isinstance(n, Integral) for n in numbers)):
@@ -204,10 +228,10 @@ def _folder_digest(folder: Path) -> str:
     return digest([file_digest(folder / name) for name in (CARD, WEIGHTS)])
 
 
-def _unpickle(folder: Path, device: str, content: str) -> Orderer:
+def _unpickle(folder: Path, device: str, hide_labels: bool, content: str) -> Orderer:
     if _folder_digest(folder) != content:
         raise UserError(f"The model in {folder} has changed since it was loaded: load it again.")
-    return load(folder, device)
+    return load(folder, device, hide_labels)
 
 
 _load_once = lru_cache(maxsize=1)(load)

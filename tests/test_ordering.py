@@ -1,5 +1,7 @@
+import gc
 import json
 import math
+import os
 import pickle
 import shutil
 import subprocess
@@ -235,8 +237,14 @@ def test_a_hold_that_cannot_be_kept_is_refused_before_any_model_is_loaded(hold, 
         rebart.order(["a", "b", "c"], model="nowhere", hold=hold)
 
 
-def test_the_commands_hold_rank_and_weigh_as_the_functions_do(cli, model, exact, tmp_path):
-    orderer = exact  # the command computes in fp32 on so brief an input
+def test_a_brief_input_gets_the_same_answer_from_the_command_and_from_python(cli, model, tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(FOUR))
+    row = json.loads(cli("order", tmp_path / "a.txt", "--model", model, "--format", "jsonl").out)
+    found = rebart.order(FOUR, model=model)
+    assert (row["order"], row["confidence"]) == (found.order, float(f"{found.confidence:.4g}"))
+
+
+def test_the_commands_hold_rank_and_weigh_as_the_functions_do(cli, model, orderer, tmp_path):
     drafts = [FOUR, FOUR[::-1]]
     (tmp_path / "a.txt").write_text("\n\n".join(map("\n".join, drafts)))
 
@@ -382,7 +390,8 @@ def test_loading_changes_nothing_in_the_callers_process(model, tmp_path):
     def state():
         logging = transformers.logging
         random = torch.get_rng_state().tolist()
-        return random, logging.get_verbosity(), logging.is_progress_bar_enabled()
+        python = dict(os.environ), gc.isenabled()
+        return random, logging.get_verbosity(), logging.is_progress_bar_enabled(), python
 
     before = state()
     rebart.load(tmp_path / "model", "cpu").order(STORIES[0])
@@ -582,6 +591,28 @@ def test_a_document_in_other_case_or_spacing_is_a_repeat(cli, tmp_path):
 def test_shuffled_documents_of_unknown_order_are_not_trained_on(refused, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"shuf_sents": ["On.", "Up."], "orig_sents": []}')
     assert "true order" in refused("train", tmp_path / "a.jsonl", "--out", tmp_path / "out", *QUICK)
+
+
+@pytest.mark.parametrize("label", ["{}. ", "Step {}: ", "({}) "])
+def test_python_hides_a_series_of_labels_and_returns_them(model, orderer, label):
+    labelled = [label.format(i + 1) + sentence for i, sentence in enumerate(FOUR)]
+    plain, found = orderer.order(FOUR), rebart.order(labelled, model=model)
+    assert found == replace(plain, sentences=arrange(labelled, plain.order))
+    assert orderer.top_orders(labelled) == [
+        replace(each, sentences=arrange(labelled, each.order)) for each in orderer.top_orders(FOUR)
+    ]
+    assert orderer.log_probability(labelled) == orderer.log_probability(FOUR)
+    reading_them = pickle.loads(pickle.dumps(rebart.load(model, hide_labels=False)))
+    assert reading_them.log_probability(labelled) != orderer.log_probability(FOUR)
+
+
+def test_what_the_command_is_told_to_read_as_text_reaches_the_model(cli, model, tmp_path):
+    lines = [f"Step {i}: {sentence}" for i, sentence in enumerate(FOUR, start=1)]
+    (tmp_path / "a.txt").write_text("\n".join(lines))
+    flags = ("--model", model, "--layout", "prose", "--format", "jsonl")
+    row = json.loads(cli("probability", tmp_path / "a.txt", *flags).out)
+    expected = rebart.load(model, hide_labels=False).log_probability(lines)
+    assert row["log_probability"] == round(expected, 4)
 
 
 def test_json_output_returns_each_sentences_label(cli, model, tmp_path):

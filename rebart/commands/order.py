@@ -19,25 +19,29 @@ from rebart.data.documents import Hold, arrange
 from rebart.data.user_files import Entry, ReadOptions, read_documents
 from rebart.errors import UserError
 from rebart.models.settings import Quality
-from rebart.ordering import Candidate, Orderer, Ordering, PartlySeen, checked_document
+from rebart.ordering import (
+    Candidate,
+    Orderer,
+    Ordering,
+    PartlySeen,
+    checked_document,
+    collector_paused,
+    load,
+)
 from rebart.progress import progress_bar, say
-from rebart.resources import RELEASED_MODEL
 
 T = TypeVar("T")
 Output = Literal["text", "jsonl"]
 NOTES_SHOWN = 5
-BRIEF_CHARACTERS = 1000  # up to here, preparing the model for speed costs more than it saves
 
 
 @dataclass
 class _Size:
     documents: int = 0
-    characters: int = 0
     most_units: int = 0
 
     def add(self, units: list[str]) -> None:
         self.documents += 1
-        self.characters += sum(map(len, units))
         self.most_units = max(self.most_units, len(units))
 
 
@@ -59,7 +63,7 @@ class FileJob:
             documents = (entry.units for entry in again)
             orderings: Iterator[Ordering] = (Ordering([0], units, 1.0) for units in documents)
             if size.most_units > 1:
-                orderings = self._load(size).order_many(documents, self.quality, hold)
+                orderings = self._load().order_many(documents, self.quality, hold)
             results = ((e, each, each.note) for e, each in zip(entries, orderings, strict=True))
             for number, entry, ordering, note in _with_progress(results, size.documents):
                 confidence = _rounded(ordering.confidence)
@@ -69,7 +73,7 @@ class FileJob:
     def top_orders(self, k: int, hold: Hold) -> None:
         """Print each document's `k` likeliest orders, each with its probability."""
         with self._documents(hold, one_pass=True) as (entries, size):
-            orderer = self._load(size)
+            orderer = self._load()
             results = (
                 (e, orderer.top_orders(e.units, k, self.quality, hold), orderer.note_on(e.units))
                 for e in entries
@@ -84,7 +88,7 @@ class FileJob:
     def probabilities(self) -> None:
         """Print the probability of each document's order as it stands."""
         with self._documents({}, one_pass=True) as (entries, size):
-            orderer = self._load(size)
+            orderer = self._load()
             results = (
                 (e, orderer.log_probability(e.units, self.quality), orderer.note_on(e.units))
                 for e in entries
@@ -111,16 +115,11 @@ class FileJob:
                 print(json.dumps(vars(entry)), file=spool)
             yield _read_back(spool), size
 
-    def _load(self, size: _Size) -> Orderer:
-        # Importing torch makes many lasting objects. Searching them for garbage, now and at
-        # the exit, would take seconds.
-        gc.disable()
-        try:
-            folder = self.model.expanduser() if self.model else RELEASED_MODEL
-            return Orderer(folder, self.device, brief=size.characters <= BRIEF_CHARACTERS)
-        finally:
-            gc.freeze()
-            gc.enable()
+    def _load(self) -> Orderer:
+        with collector_paused():
+            orderer = load(self.model, self.device, hide_labels=False)  # the reader has decided
+            gc.freeze()  # so that the exit is spared that search too
+        return orderer
 
     def _write(self, gap_before: bool, row: dict[str, Any], lines: list[str]) -> None:
         if self.output == "jsonl":

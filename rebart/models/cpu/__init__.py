@@ -14,6 +14,7 @@ import torch
 from rebart.models.batching import Runtime, TokenBudget
 from rebart.models.cpu.attention import UncachedCrossAttention
 from rebart.models.cpu.int8 import pack_frozen_layers
+from rebart.models.cpu.rounded import round_frozen_layers
 from rebart.models.cpu.speculative import speculative_decode
 from rebart.models.network import ReBart
 
@@ -39,8 +40,10 @@ def optimize(model: ReBart, inference_only: bool) -> None:
         lanes=LANES if torch.get_num_threads() % LANES == 0 else 1,
         map=map_in_lanes,
     )
-    if model.recipe.lora_rank and model.hardware.precision != "fp32":
-        pack_frozen_layers(model, inference_only)
+    if inference_only and model.is_bart and model.hardware.precision == "int8":
+        round_frozen_layers(model)
+    elif model.recipe.lora_rank and model.hardware.precision != "fp32":
+        pack_frozen_layers(model)
     if speculates:
         model.runtime.text_decoder = speculative_decode
     elif inference_only and model.is_bart:

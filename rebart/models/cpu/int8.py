@@ -21,15 +21,23 @@ EPSILON = 1e-30
 FEATURES_PER_OUTLIER = 64
 
 
-def pack_frozen_layers(model: ReBart, inference_only: bool) -> None:
-    """Replace the backbone's frozen linear layers, but for its output layer."""
-    head, int8 = model.backbone.get_output_embeddings(), model.hardware.precision == "int8"
-    for name, layer in list(model.backbone.named_modules()):
-        if type(layer) is nn.Linear and layer is not head and not layer.weight.requires_grad:
-            # Rounding BART's fc2 adds more error than all other layers together, which predictions
-            # can bear, but training is spared. In T5, an int8 forward pass distorts the gradient.
-            int8_forward = int8 and model.is_bart and (inference_only or "fc2" not in name)
-            model.backbone.set_submodule(name, PackedLinear(layer, int8_forward, int8))
+def frozen_layers(model: ReBart) -> dict[str, nn.Linear]:
+    """The backbone's frozen linear layers, but for its output layer."""
+    head = model.backbone.get_output_embeddings()
+    return {
+        name: layer
+        for name, layer in model.backbone.named_modules()
+        if type(layer) is nn.Linear and layer is not head and not layer.weight.requires_grad
+    }
+
+
+def pack_frozen_layers(model: ReBart) -> None:
+    int8 = model.hardware.precision == "int8"
+    for name, layer in frozen_layers(model).items():
+        # Rounding BART's fc2 adds more error than all other layers together, which predictions
+        # can bear, but training is spared. In T5, an int8 forward pass distorts the gradient.
+        int8_forward = int8 and model.is_bart and "fc2" not in name
+        model.backbone.set_submodule(name, PackedLinear(layer, int8_forward, int8))
 
 
 class PackedLinear(nn.Module):
@@ -69,29 +77,52 @@ class Int8Product:
     """Called with x (rows, inputs), it returns about `x @ weight.T + bias` (rows, outputs)."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
-        has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
-        levels = LEVELS if has_vnni else LEVELS_WITHOUT_VNNI
         self.weight = weight.detach()
         self.bias = weight.new_zeros(len(weight)) if bias is None else bias.detach()
-        self.scales = self.weight.abs().amax(dim=1).float().clamp_min(EPSILON) / levels
-        rounded = (self.weight / self.scales[:, None]).round_().to(torch.int8)
-        self.packed = torch.ops.onednn.qlinear_prepack(rounded.contiguous(), None)
-        self.zero_points = torch.zeros(len(weight), dtype=torch.long)
+        levels, self.scales = round_weight(self.weight)
+        self.packed = torch.ops.onednn.qlinear_prepack(levels.contiguous(), None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        buffer, count = x.abs(), x.shape[1] // FEATURES_PER_OUTLIER
-        outliers = _amax(buffer, dim=0).topk(count, sorted=False).indices
-        step = _amax(buffer.index_fill_(1, outliers, 0), dim=1)[:, None].clamp_min(EPSILON)
-        step /= LEVELS - 1  # a level to spare, as `step` and the quotients are themselves rounded
-        torch.div(x, step, out=buffer).index_fill_(1, outliers, 0).round_()
-        levels = buffer.to(torch.int8).view(torch.uint8).bitwise_xor_(ZERO_POINT)
-        product: Tensor = torch.ops.onednn.qlinear_pointwise(
-            *(levels, 1.0, ZERO_POINT),
-            *(self.packed, self.scales, self.zero_points, None),
-            *(1.0, 0, x.dtype, "none", [], ""),
-        )
-        torch.addcmul(self.bias, product, step, out=product)
-        return product.addmm_(_columns(x, outliers), _columns(self.weight, outliers).T)
+        magnitudes = x.abs()
+        outliers = largest_features(magnitudes)
+        weights = (self.packed, self.scales, self.bias, _columns(self.weight, outliers))
+        return int8_product(x, magnitudes, outliers, *weights)
+
+
+def round_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Its levels (outputs, inputs) in int8, and each output's scale."""
+    has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
+    most = LEVELS if has_vnni else LEVELS_WITHOUT_VNNI
+    scales = weight.abs().amax(dim=1).float().clamp_min(EPSILON) / most
+    return (weight / scales[:, None]).round_().to(torch.int8), scales
+
+
+def largest_features(magnitudes: Tensor) -> Tensor:
+    """The indices of the outliers among the columns of `magnitudes` (rows, inputs)."""
+    count = magnitudes.shape[1] // FEATURES_PER_OUTLIER
+    return _amax(magnitudes, dim=0).topk(count, sorted=False).indices
+
+
+def int8_product(
+    x: Tensor,  # (rows, inputs)
+    magnitudes: Tensor,  # `x.abs()`, which is overwritten
+    outliers: Tensor,
+    weight: Tensor,  # the levels, as a tensor of oneDNN's
+    scales: Tensor,
+    bias: Tensor,
+    outlier_weights: Tensor,  # (outputs, outliers)
+) -> Tensor:
+    step = _amax(magnitudes.index_fill_(1, outliers, 0), dim=1)[:, None].clamp_min(EPSILON)
+    step /= LEVELS - 1  # a level to spare, as `step` and the quotients are themselves rounded
+    rounded = torch.div(x, step, out=magnitudes).index_fill_(1, outliers, 0).round_()
+    levels = rounded.to(torch.int8).view(torch.uint8).bitwise_xor_(ZERO_POINT)
+    product: Tensor = torch.ops.onednn.qlinear_pointwise(
+        *(levels, 1.0, ZERO_POINT),
+        *(weight, scales, torch.zeros_like(scales, dtype=torch.long), None),
+        *(1.0, 0, x.dtype, "none", [], ""),
+    )
+    torch.addcmul(bias, product, step, out=product)
+    return product.addmm_(_columns(x, outliers), outlier_weights.T)
 
 
 def float_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:

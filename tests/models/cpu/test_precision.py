@@ -7,6 +7,7 @@ from helpers import error, for_inference, new_model, perturbed
 from rebart import UserError
 from rebart.data.toy import toy_words
 from rebart.models.cpu.int8 import Int8Product
+from rebart.models.cpu.rounded import round_frozen_layers
 from rebart.models.hardware import choose_hardware
 from rebart.models.inference import predict_orders
 from rebart.models.network import ReBart
@@ -45,6 +46,29 @@ def test_a_model_for_inference_predicts_as_before(backbone, precision, within, t
     untrained, before = probabilities(model), probabilities(perturbed(model))
     after = probabilities(for_inference(model, tmp_path, precision))
     assert error(after, before) < within * error(untrained, before)
+
+
+@x86_only
+def test_at_inference_a_row_is_rounded_alike_whatever_its_neighbours_and_its_past(tmp_path):
+    model = for_inference(new_model(Recipe(backbone="tiny-bart", lora_rank=4)), tmp_path, "int8")
+    layer, rows = model.backbone.get_encoder().layers[0].fc2, torch.randn(8, 128)
+    first = layer(rows)[0]
+    for _ in range(50):  # meanwhile, the weights are packed
+        rows[1:] = torch.randn(7, 128) * 100
+        assert torch.equal(layer(rows)[0], first)
+
+
+@x86_only
+def test_at_inference_a_models_large_features_do_not_use_up_the_levels():
+    model = new_model(Recipe(backbone="tiny-bart", lora_rank=4), precision="fp32").eval()
+    model.merge_lora()
+    encoder = model.backbone.get_encoder()
+    encoder.layernorm_embedding.bias[5] = 1000
+    exact = encoder.layers[0].self_attn.q_proj
+    exact.weight[:, 5] = 0
+    round_frozen_layers(model)
+    rows = encoder.layernorm_embedding(torch.randn(8, 64))
+    assert 0 < error(encoder.layers[0].self_attn.q_proj(rows), exact(rows)) < 0.03
 
 
 @x86_only
