@@ -13,6 +13,7 @@ from rebart.errors import NO_ROOM, UserError, explain_os_error
 from rebart.models.settings import Precision, Quality
 from rebart.ordering import MOST_CANDIDATES
 from rebart.progress import say
+from rebart.terminal import printable
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -386,5 +387,5 @@ def main() -> None:
         message = explain_os_error(error)
         if error.errno in NO_ROOM:
             _discard_output()
-    print(f"rebart: {' '.join(message.splitlines())}", file=sys.stderr)
+    print(f"rebart: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
     sys.exit(2)

@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from rebart.terminal import printable
+
 
 def progress_bar(
     label: str, total: int | None, unit: str, done: int = 0, hidden: bool = False
@@ -18,7 +20,7 @@ def progress_bar(
 
 def say(message: str) -> None:
     if not _is_follower():
-        tqdm.write(message, file=sys.stderr)
+        tqdm.write("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def _is_follower() -> bool:

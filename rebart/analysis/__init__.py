@@ -1,4 +1,5 @@
 """From predictions to numbers, with no torch. `rebart.report` formats them."""
+# ruff: noqa: F401
 
 from rebart.analysis.breakdowns import (
     accuracy_after_the_first,
@@ -20,6 +21,7 @@ from rebart.analysis.calibration import (
     reliability,
 )
 from rebart.analysis.claims import poster, systems, transfer, trends
+from rebart.analysis.claims.verdicts import SMALL_BUDGET, qualify, with_holm
 from rebart.analysis.probes import (
     attention_shares,
     place_cluster,
@@ -50,64 +52,9 @@ from rebart.analysis.statistics import (
     paired_difference,
     paired_differences,
     scores,
-    verbatim_only,
 )
+from rebart.analysis.text_scoring import MATCHINGS, capped, matched, scores_under
 from rebart.data.names import CATEGORIES, CORPORA, TITLES, title
 from rebart.experiments.plan import ZERO_SHOT_CORPORA
+from rebart.experiments.records import OUTPUT_CAPS
 from rebart.metrics import repair, score_document
-
-__all__ = [
-    "CATEGORIES",
-    "CORPORA",
-    "METRICS",
-    "POSTER_MODELS",
-    "TITLES",
-    "ZERO_SHOT_CORPORA",
-    "Estimate",
-    "accuracy_after_the_first",
-    "assigned",
-    "attention_shares",
-    "by_document",
-    "by_sentence",
-    "calibration_error",
-    "calibration_set",
-    "chance_scores",
-    "confidences",
-    "constrained",
-    "cross_validated",
-    "curve",
-    "estimate",
-    "fit_calibrations",
-    "in_common",
-    "learning_curve",
-    "mean",
-    "mean_interval",
-    "paired_difference",
-    "paired_differences",
-    "place_cluster",
-    "poster",
-    "prefers_the_truth",
-    "published_by_corpus",
-    "published_documents_seen",
-    "published_poster",
-    "published_row",
-    "published_score",
-    "published_table",
-    "published_value",
-    "purity_over_seeds",
-    "reliability",
-    "repair",
-    "score_document",
-    "scores",
-    "sentence_being_named",
-    "sentence_counts",
-    "slope",
-    "systems",
-    "table1_row",
-    "tenths",
-    "title",
-    "token_kinds",
-    "transfer",
-    "trends",
-    "verbatim_only",
-]

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import bootstrap
 
-from rebart.data.documents import NO_PLACE
 from rebart.errors import UserError
 from rebart.experiments.records import Prediction
 from rebart.metrics import DocumentScore, Order, score_document, score_labels, terms
@@ -38,6 +37,12 @@ class Estimate:
 
     def minus(self, constant: float) -> "Estimate":
         return self.map(lambda value: value - constant)
+
+    def negated(self) -> "Estimate":
+        return Estimate(-self.value, -self.high, -self.low)
+
+    def widened(self, factor: float) -> "Estimate":
+        return self.map(lambda end: self.value + factor * (end - self.value))
 
     def map(self, function: Callable[[float], float]) -> "Estimate":
         """Apply a rising function to the value and to both ends."""
@@ -65,17 +70,6 @@ def constrained(predictions: Predictions) -> list[Prediction]:
     if any(p.constrained is None for p in predictions):
         raise UserError("Only a model that writes numbers has a constrained decoding.")
     return [p.model_copy(update={"predicted": p.constrained}) for p in predictions]
-
-
-def verbatim_only(predictions: Predictions) -> list[Prediction]:
-    """A text model's predictions under a strict rule: a text that is no exact copy is invalid.
-
-    An invalid output is never a perfect match, and keeps its accuracy and τ, as with markers.
-    """
-    return [
-        p if p.verbatim else p.model_copy(update={"predicted": [*p.predicted, NO_PLACE]})
-        for p in predictions
-    ]
 
 
 def estimate(predictions: Predictions, metric: str) -> Estimate:

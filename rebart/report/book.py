@@ -28,6 +28,7 @@ from rebart.experiments.store import Store
 from rebart.files import atomic_folder, digest, exclusive
 from rebart.progress import say
 from rebart.report.contents import chapter_notebooks, write_sources
+from rebart.report.shown_runs import shown_runs
 from rebart.resources import is_installed, project_root
 
 MANIFEST = ".rebart-files"  # what a build wrote, and the next may delete
@@ -45,8 +46,8 @@ def reproduce_book(store: Store, machine: Machine, out: Path, run_missing: bool 
             f"{html} is not a book of ours, and could be overwritten: choose another --out."
         )
     # Done here and not in the notebooks, so that the progress bars reach the terminal.
-    for run in plan(store.profile):
-        require(run, store, machine, run_missing)
+    for run, its_store in shown_runs(store, run_missing=run_missing).values():
+        require(run, its_store, machine, run_missing)
     with exclusive(html), tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / "book"
         write_sources(store.profile, source)
@@ -79,7 +80,8 @@ def build_html(source: Path) -> Path:
 def stamp(notebook: Path, store: Store) -> str:
     """A hash of a notebook, the profile's runs, and their records, predictions included."""
     cells = [(c.cell_type, c.source, c.metadata.get("tags")) for c in _read(notebook).cells]
-    records = [store.read(run.name) for run in plan(store.profile)]
+    stores = (store, Store(load_profile("gpu")))  # whose runs stand beside the profile's
+    records = [each.read(run.name) for each in stores for run in plan(each.profile)]
     return digest(
         [cells, [r and r.model_dump(mode="json", exclude_defaults=True) for r in records]]
     )

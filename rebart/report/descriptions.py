@@ -1,15 +1,18 @@
 """A run's settings, hardware and stand-ins, in words."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import pairwise
 
 from pydantic import TypeAdapter
 
-from rebart.data.names import CORPORA
+from rebart.data.names import CATEGORIES, CORPORA
 from rebart.experiments.costs import duration
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import MixtureRecord, Provenance, Record
 from rebart.experiments.store import Store
 from rebart.models.settings import Recipe
+from rebart.report.markup import code_span
 
 PAPERS_BACKBONES = ("facebook/bart-large", "google-t5/t5-large")
 # How our corpora differ from the paper's. A caveat is only shown if the fingerprints are ours.
@@ -20,7 +23,12 @@ CORPUS_CAVEATS = {
     "rocstories": "is split differently",
     "movie_plots": "is a stand-in",
 }
-STAND_IN_CORPORA = ("nsf", "movie_plots")  # other documents, and not just another split
+# The corpora that have other documents, and not just another split.
+STAND_INS = {corpus: f"Our {CORPORA[corpus]} is a stand-in." for corpus in ("nsf", "movie_plots")}
+STAND_INS |= dict.fromkeys(
+    CATEGORIES,
+    "Our articles are stand-ins: a few thousand a category, where the poster had 75,000 or more.",
+)
 
 
 def describe_recipe(recipe: Recipe) -> dict[str, str]:
@@ -60,10 +68,24 @@ def describe_mixture(record: MixtureRecord) -> dict[str, str]:
 
 
 def describe_settings(record: Record) -> str:
-    """The record's main settings, where they are not the defaults."""
-    settings = record.main_settings
-    chosen = TypeAdapter(type(settings)).dump_python(settings, exclude_defaults=True) or {}
-    return ", ".join(f"{name} = {value}" for name, value in chosen.items() if name != "revision")
+    """The record's settings, where they are not the defaults. A later stage lists its changes."""
+    if not isinstance(record, MixtureRecord):
+        return _listed(_chosen(record.main_settings))
+    first, *later = (stage.settings.recipe for stage in record.stages[record.inherited :])
+    stages = [_chosen(first)] + [
+        {name: value for name, value in vars(recipe).items() if vars(before)[name] != value}
+        for before, recipe in pairwise([first, *later])
+    ]
+    numbered = enumerate(stages, start=record.inherited + 1)
+    return " ".join(f"Stage {number}: {_listed(settings)}." for number, settings in numbered)
+
+
+def _chosen(settings: object) -> dict[str, object]:
+    return TypeAdapter(type(settings)).dump_python(settings, exclude_defaults=True) or {}
+
+
+def _listed(settings: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in settings.items() if name != "revision")
 
 
 def describe_machines(provenances: Iterable[Provenance]) -> str:
@@ -84,7 +106,7 @@ def describe_stand_ins(records: Sequence[Record], corpora: Iterable[str]) -> str
         return "Tiny models and toy stories stand in for the paper's."
     backbones = dict.fromkeys(getattr(record.main_settings, "backbone", None) for record in records)
     others = (name for name in backbones if name and name not in PAPERS_BACKBONES)
-    notes = [f"{name} stands in for the paper's backbone" for name in others]
+    notes = [f"{code_span(name)} stands in for the paper's backbone" for name in others]
     copies = (c for c in corpora if c in CORPUS_CAVEATS and used_our_copy(records, c))
     notes += [f"our {CORPORA[corpus]} {CORPUS_CAVEATS[corpus]}" for corpus in copies]
     return f"In these runs, {'; '.join(notes)}." if notes else ""
@@ -93,5 +115,11 @@ def describe_stand_ins(records: Sequence[Record], corpora: Iterable[str]) -> str
 def used_our_copy(records: Iterable[Record], corpus: str) -> bool:
     """Whether any of `records` used the copy of `corpus` that is behind the committed records."""
     used = {item for record in records for item in record.split_fingerprints.items()}
-    stats = Store(load_profile("cpu")).read(f"census-{corpus}")
-    return bool(stats and used & stats.split_fingerprints.items())
+    return bool(used & _our_copy(corpus))
+
+
+@cache
+def _our_copy(corpus: str) -> set[tuple[tuple[str, str], str]]:
+    name = f"census-{corpus}" if corpus in CORPORA else f"poster-{corpus}"
+    record = Store(load_profile("cpu")).read(name)
+    return set(record.split_fingerprints.items()) if record else set()

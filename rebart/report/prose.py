@@ -1,7 +1,7 @@
 """Findings in sentences. They are generated from the records, so they hold under any profile."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeVar
 
 from IPython.display import Markdown, display
@@ -17,11 +17,13 @@ NO_FINDING = "This profile lacks the runs to say."
 def paragraph(lead: str = "") -> Iterator[Callable[[str], None]]:
     """Yield a function that takes sentences, and show them under a `lead` in bold.
 
-    The paragraph ends early at the first sentence for which there is no evidence.
+    If a sentence lacks its evidence, none is shown: the rest might have lost their caveat.
     """
     sentences: list[str] = []
-    with suppress(NoEvidence):
+    try:
         yield sentences.append
+    except NoEvidence:
+        sentences.clear()
     text = " ".join(filter(None, sentences))
     if text or lead:
         display(Markdown(f"**{lead}** {text or NO_FINDING}" if lead else text))

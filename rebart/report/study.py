@@ -1,23 +1,23 @@
 """A notebook's view of the records that its parameters select."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from IPython.display import Markdown, display
 
-from rebart.analysis.claims import poster, systems, transfer, trends
 from rebart.analysis.claims.verdicts import Finding, qualify
 from rebart.analysis.probes import Probed
 from rebart.analysis.published import POSTER_MODELS, published_documents_seen
 from rebart.analysis.statistics import NoEvidence, in_common
+from rebart.analysis.text_scoring import Matching
 from rebart.data.names import CATEGORIES, CORPORA, title
-from rebart.data.prediction_files import by_id, read_predictions
 from rebart.errors import UserError
 from rebart.experiments.execution import Machine, require
-from rebart.experiments.plan import marker_run, named_runs, poster_run
+from rebart.experiments.plan import marker_run, poster_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import (
     ATTENTION_FILE,
@@ -39,9 +39,15 @@ from rebart.experiments.records import (
 )
 from rebart.experiments.runs import BaselineFit, Evaluation, Training
 from rebart.experiments.store import Line, Store
-from rebart.report.descriptions import STAND_IN_CORPORA, describe_stand_ins, used_our_copy
+from rebart.report.descriptions import STAND_INS, describe_stand_ins, used_our_copy
+from rebart.report.findings import judge
+from rebart.report.markup import code_span
+from rebart.report.outside import read_outside
 from rebart.report.parameters import Parameters
+from rebart.report.prose import listed
+from rebart.report.shown_runs import check_run_name, shown_runs
 
+RECIPE_NAMES = {"gpu": "paper's recipe", "cpu": "LoRA"}
 TOY_NOTICE = (
     "**The numbers on this page mean nothing.** They come from tiny models and from a built-in "
     "corpus of model-written stories, which stands in for every corpus named below. "
@@ -70,10 +76,19 @@ def open_study(
 class BanTest(NamedTuple):
     """One model's predictions for the same documents, without and with a ban on bigrams."""
 
-    run: str
+    record: FineTuningRecord
     free: list[Prediction]
     banned: list[Prediction]
     example: BanExample | None
+
+
+class Pair(NamedTuple):
+    """Markers' and text's predictions for the same test documents, after the same training."""
+
+    study: "Study"
+    record: FineTuningRecord  # of the markers' run
+    markers: list[Prediction]
+    text: list[Prediction]
 
 
 class Study:
@@ -81,6 +96,9 @@ class Study:
 
     A run that the profile lacks has no record and no predictions, and tables show it as "not run".
     Asking for its other files raises `NoEvidence`.
+
+    The project's own book has two sets of runs: `gpu`'s at the paper's recipe, as far as they
+    exist, and `cpu`'s with LoRA. Each is a study, and `by_recipe` has both.
     """
 
     def __init__(self, parameters: Parameters) -> None:
@@ -94,10 +112,47 @@ class Study:
             raise UserError(f"Unknown corpus {min(unknown)!r}: choose from {', '.join(known)}.")
         self.corpora = [corpus for corpus in asked if corpus in CORPORA]  # the paper's
         self.own_corpora = [corpus for corpus in asked if corpus not in CORPORA]
-        runs, left_out = named_runs(profile, parameters.seed), known.keys() - asked
-        self.runs = {name: run for name, run in runs.items() if run.corpus not in left_out}
+        shown = shown_runs(self.store, parameters.seed, parameters.run_missing)
+        left_out = known.keys() - asked
+        self.runs = {name: run for name, (run, _) in shown.items() if run.corpus not in left_out}
+        self._stores = {name: store for name, (_, store) in shown.items()}
         self._records: dict[str, Record] = {}
-        self._read_predictions = cache(self.store.predictions)
+        self._read_predictions = cache(self._read_predictions_anew)
+
+    @property
+    def is_committed(self) -> bool:
+        """Whether it shows the records that come with the project, and all of them."""
+        given = self.parameters
+        chosen = given.results_dir or given.seed or given.recipe or given.corpora
+        return self.profile.name == "cpu" and not chosen
+
+    @cached_property
+    def lora(self) -> "Study":
+        """The study with every kind of run: `cpu`'s, if this profile only has a queue of some."""
+        return self._committed("cpu") if self.profile.queue else self
+
+    @cached_property
+    def by_recipe(self) -> dict[str, "Study"]:
+        """The studies shown, by row label, most faithful first. A rerun stands alone."""
+        given = self.parameters
+        is_rerun = given.results_dir or given.seed or given.recipe
+        full = self._committed("gpu") if self.profile.name == "cpu" and not is_rerun else self
+        if full is self.lora:
+            return {"ours": self}
+        return {f"ours ({study.recipe_name})": study for study in (full, self.lora)}
+
+    @property
+    def recipe_name(self) -> str:
+        name = self.profile.name
+        return f"{name}, changed" if self.profile.changes else RECIPE_NAMES.get(name, name)
+
+    def versions(self, run: str) -> dict[str, "Study"]:
+        """Those of `by_recipe` that have the run; if none has, the last, which shows "not run"."""
+        having = {name: study for name, study in self.by_recipe.items() if run in study.runs}
+        return having or dict([*self.by_recipe.items()][-1:])
+
+    def most_faithful(self, run: str) -> "Study":
+        return next(iter(self.versions(run).values()))
 
     @property
     def trained_corpora(self) -> list[str]:
@@ -108,7 +163,9 @@ class Study:
 
     def record(self, run: str) -> Record | None:
         """The run's record. A missing one is made first, if `run_missing` allows."""
-        if run in self.runs and run not in self._records:
+        if run not in self.runs:
+            check_run_name(run, self.profile)
+        elif run not in self._records:
             record = self._require(run)
             self._warn_of_other_versions(record)
             self._records[run] = record
@@ -127,7 +184,7 @@ class Study:
             return [prediction for name in names for prediction in self.predictions(run, name)]
         record = self.record(run)
         if record and predictions_file(evaluation) in record.checksums:
-            return self._read_predictions(record.name, evaluation)
+            return self._read_predictions(run, evaluation)
         return []
 
     def evaluations(self, run: str, **settings: object) -> list[EvaluationReport]:
@@ -136,8 +193,53 @@ class Study:
         return record.select(**settings) if isinstance(record, TrainingRecord) else []
 
     def tested(self) -> dict[str, list[Prediction]]:
-        """Each text-to-marker run's predictions for its own test split, by the corpus's title."""
-        return {CORPORA[c]: self.predictions(f"marker-{c}", c) for c in self.trained_corpora}
+        """The test predictions of each corpus's most faithful text-to-marker run, by its title."""
+        runs = {corpus: f"marker-{corpus}" for corpus in self.trained_corpora}
+        return {CORPORA[c]: self.most_faithful(run).predictions(run, c) for c, run in runs.items()}
+
+    @property
+    def tested_by(self) -> str:
+        """For a caption: which recipe is behind each corpus of `tested`, if there are several."""
+        corpora: dict[str, list[str]] = {}
+        for corpus in self.trained_corpora:
+            recipe = self.most_faithful(f"marker-{corpus}").recipe_name
+            corpora.setdefault(recipe, []).append(CORPORA[corpus])
+        parts = (f"{recipe} on {listed(names)}" for recipe, names in corpora.items())
+        return f"The runs differ: {'; '.join(parts)}." if len(corpora) > 1 else ""
+
+    def pairs(self, corpus: str) -> list[tuple[str, str]]:
+        """The runs on a corpus whose names differ just in `marker` and `text`, as such pairs."""
+        names = (name for name, run in self.runs.items() if run.corpus == corpus and "text" in name)
+        twins = ((name.replace("text", "marker"), name) for name in names)
+        return [(markers, text) for markers, text in twins if markers in self.runs]
+
+    def longest_pair(self, corpus: str) -> tuple[str, str]:
+        """Of those on the profile's backbone, the one with the most training."""
+        main, recipes = self.profile.recipes.get(corpus), self.profile.fine_tuning_recipes
+        longer = {
+            pair: recipe.documents
+            for pair in self.pairs(corpus)
+            if main and main.documents and (recipe := recipes.get(pair[0]))
+            if recipe.backbone == main.backbone and (recipe.documents or 0) > main.documents
+        }
+        usual = f"marker-{corpus}", f"text-{corpus}"
+        return max(longer, key=lambda pair: longer[pair] or 0, default=usual)
+
+    def pair(self, markers: str, text: str) -> Pair | None:
+        record = self.record(markers)
+        if not (isinstance(record, FineTuningRecord) and text in self.runs):
+            return None
+        both = in_common(*(self.predictions(run, record.corpus) for run in (markers, text)))
+        return Pair(self, record, both[0], both[1]) if both[0] else None
+
+    def deciding_pairs(self) -> dict[str, Pair]:
+        """By corpus, the pair that the verdicts rest on: the most faithful, and the longest."""
+        pairs = {}
+        for corpus in self.trained_corpora:
+            found = (study.pair(*study.longest_pair(corpus)) for study in self.by_recipe.values())
+            if pair := next(filter(None, found), None):
+                pairs[corpus] = pair
+        return pairs
 
     def validations(self, run: str) -> dict[int, list[Prediction]]:
         """A run's validation predictions, by the percentage of its training that was done."""
@@ -148,34 +250,30 @@ class Study:
     def outside_predictions(self, name: str) -> list[Prediction]:
         """Another system's, from the file that the profile's `[predictions]` names."""
         entry = self.profile.predictions[name]
-        rows = by_id(read_predictions(entry.file, entry.field))
         evaluation = Evaluation(entry.corpus, entry.split).name
-        ours = {p.id: p.gold for p in self.predictions(f"marker-{entry.corpus}", evaluation)}
-        if ours and not ours.keys() & rows.keys():
-            raise UserError(
-                f"{entry.file} has none of the ids of {entry.corpus}'s {entry.split} split: check "
-                "its `corpus` and `split`, and keep the ids that `rebart shuffle` gives."
-            )
-        for key, row in rows.items():
-            if ours.get(key, row.gold) != row.gold:
-                raise UserError(
-                    f"{row.place} has another shuffle than the book's: give the system the output "
-                    f"of `rebart shuffle {entry.corpus} --split {entry.split}`."
-                )
-        return [Prediction(id=key, gold=r.gold, predicted=r.predicted) for key, r in rows.items()]
+        return read_outside(entry, self.predictions(f"marker-{entry.corpus}", evaluation))
 
-    def ban_tests(self) -> dict[str, BanTest]:
-        """By corpus, the first run that was tested both without and with the ban on bigrams."""
-        tests: dict[str, BanTest] = {}
-        for name, variant in self.profile.variants.items():
-            if variant.no_repeat_ngram_size == 2 and variant.corpus not in tests:
-                for report in self.evaluations(name, split="test", no_repeat_ngram_size=2):
-                    both = (
-                        self.predictions(name, e) for e in (variant.corpus, report.settings.name)
-                    )
-                    free, banned = in_common(*both)
-                    tests[variant.corpus] = BanTest(name, free, banned, report.example)
-        return {corpus: tests[corpus] for corpus in self.corpora if corpus in tests}
+    def ban_tests(self, corpus: str) -> list[BanTest]:
+        """The runs that were tested with the ban too, the main backbone's longest first."""
+        tests = []
+        for name, run in self.runs.items():
+            evaluations = run.evaluations if isinstance(run, Training) else ()
+            for banned in evaluations:
+                if (banned.corpus, banned.no_repeat_ngram_size) == (corpus, 2):
+                    record = self.record(name)
+                    assert isinstance(record, FineTuningRecord)
+                    both = in_common(*(self.predictions(name, e) for e in (corpus, banned.name)))
+                    example = record.evaluations[banned.name].example
+                    tests.append(BanTest(record, both[0], both[1], example))
+        main = self.profile.recipes.get(corpus)
+        tests.sort(key=lambda test: -test.record.training.documents)
+        return sorted(tests, key=lambda t: not main or t.record.recipe.backbone != main.backbone)
+
+    def best_ban_tests(self) -> dict[str, BanTest]:
+        """By corpus, the first of `ban_tests` in the most faithful study that has one."""
+        studies = self.by_recipe.values()
+        tests = {c: [t for study in studies for t in study.ban_tests(c)] for c in self.corpora}
+        return {corpus: found[0] for corpus, found in tests.items() if found}
 
     def attention(self) -> AttentionMap:
         return self._lines("marker-rocstories", ATTENTION_FILE, AttentionMap)[0]
@@ -190,17 +288,28 @@ class Study:
 
     def findings(self, chapter: str) -> list[Finding]:
         """The verdicts on the claims whose evidence is in `chapter`, one of `CLAIM_CHAPTERS`."""
-        findings = CLAIM_CHAPTERS[chapter](self)
-        return [qualify(finding, self.is_stand_in, self.budget) for finding in findings]
+        return list(map(qualify, self.unqualified_findings(chapter)))
+
+    def unqualified_findings(self, chapter: str, matching: Matching = "loose") -> list[Finding]:
+        return judge(self, chapter, matching)
+
+    def premise(self, holds: object) -> None:
+        """Within a `paragraph`: what its words take for granted.
+
+        If that fails, the committed book does not build, and any other does without the paragraph.
+        """
+        if not holds:
+            raise AssertionError("A premise fails.") if self.is_committed else NoEvidence
 
     def is_stand_in(self, corpus: str) -> bool:
-        """Whether the records read so far had other documents than the paper under that name."""
-        return corpus in STAND_IN_CORPORA and used_our_copy(self._records.values(), corpus)
+        """Whether its runs had other documents than the paper or the poster under that name."""
+        return corpus in STAND_INS and used_our_copy(self._main_records(corpus), corpus)
 
-    def budget(self, corpus: str) -> float:
-        """The documents that the main run on a corpus trained on, as a fraction of the paper's."""
-        record = self.record(f"marker-{corpus}")
-        assert isinstance(record, FineTuningRecord)
+    def budget(self, corpus: str, run: str | None = None) -> float:
+        """The documents that a run, or the main one, trained on, as a fraction of the paper's."""
+        record = self.record(run or f"marker-{corpus}")
+        if not isinstance(record, FineTuningRecord):
+            raise NoEvidence(run)
         return record.training.documents / published_documents_seen(corpus)
 
     def poster_tests(self) -> dict[tuple[str, str], list[Prediction]]:
@@ -213,19 +322,39 @@ class Study:
 
     def label(self, corpus: str) -> str:
         """A corpus's title, marked if its scores cannot be compared with the published ones."""
-        return f"{title(corpus)} (stand-in)" if self.is_stand_in(corpus) else title(corpus)
+        studies = self.versions(f"marker-{corpus}").values()
+        marked = [study.recipe_name for study in studies if study.is_stand_in(corpus)]
+        if not marked:
+            return title(corpus)
+        where = "" if len(marked) == len(studies) else f" for {marked[0]}"
+        return f"{title(corpus)} (stand-in{where})"
 
     def stand_ins(self) -> str:
-        """A sentence on the backbones and corpora of the records read that are not the paper's."""
-        records = [
-            r for name, r in self._records.items() if name != "probe-bart-base"
-        ]  # our addition
+        """A sentence on the backbones and corpora of the main runs that are not the paper's."""
+        studies = self.by_recipe.values()
+        records = [r for study in studies for c in self.corpora for r in study._main_records(c)]
         return describe_stand_ins(records, self.corpora)
 
     @property
     def caveat(self) -> str:
         """For a caption: a link to that sentence, if there is one."""
         return "[Our setup is not the paper's](provenance.html#stand-ins)." * bool(self.stand_ins())
+
+    def _committed(self, profile: str) -> "Study":
+        corpora = self.corpora if self.parameters.corpora else None
+        reset = {"results_dir": None, "seed": 0, "recipe": None, "run_missing": False}
+        return Study(
+            self.parameters.model_copy(update=reset | {"profile": profile, "corpora": corpora})
+        )
+
+    def _main_records(self, corpus: str) -> list[Record]:
+        """The records that tell which copy of a corpus is in use, whether read so far or not."""
+        names = (f"{kind}-{corpus}" for kind in ("marker", "census", "poster"))
+        found = (self._stores[n].read(self.runs[n].name) for n in names if n in self.runs)
+        return list(islice(filter(None, found), 1))
+
+    def _read_predictions_anew(self, run: str, evaluation: str) -> list[Prediction]:
+        return self._stores[run].predictions(self._records[run].name, evaluation)
 
     def _require(self, name: str) -> Record:
         run, parameters, run_missing = self.runs[name], self.parameters, self.parameters.run_missing
@@ -241,46 +370,18 @@ class Study:
             # Zero-shot tests on corpora that were not asked for are shown if the record has them.
             needed = tuple(each for each in run.evaluations if each.corpus in parameters.corpora)
             run = replace(run, evaluations=needed)
-        return require(run, self.store, self.machine, run_missing)
+        return require(run, self._stores[name], self.machine, run_missing)
 
     def _lines(self, run: str, file: str, kind: type[Line]) -> list[Line]:
         record = self.record(run)
         if not (record and file in record.checksums):
             raise NoEvidence(run, file)
-        return self.store.lines(record.name, file, kind)
+        return self._stores[run].lines(record.name, file, kind)
 
     def _warn_of_other_versions(self, record: Record) -> None:
         for (corpus, split), version in record.split_fingerprints.items():
             for other in self._records.values():
                 if other.split_fingerprints.get((corpus, split), version) != version:
                     warning = f"`{other.name}` and `{record.name}` used different versions of"
-                    display(Markdown(f"**Warning:** {warning} `{corpus}/{split}`."))
+                    display(Markdown(f"**Warning:** {warning} {code_span(f'{corpus}/{split}')}."))
                     break
-
-
-def _backbone_findings(study: Study) -> list[Finding]:
-    *tuned, purity, clusters = systems.bart_vs_t5(study.predictions, study.probe)
-    probe = study.profile.probes.get("bart")
-    if probe and "mnli" in probe.backbone:
-        note = "Our BART-large is not quite untuned: it has been tuned on MNLI."
-        purity, clusters = purity.with_note(note), clusters.with_note(note)
-    return [*tuned, purity, clusters]
-
-
-def _poster_findings(study: Study) -> list[Finding]:
-    points = {category: study.projection(f"poster-{category}") for category in CATEGORIES}
-    return poster.findings(study.poster_tests(), points)
-
-
-CLAIM_CHAPTERS: dict[str, Callable[[Study], list[Finding]]] = {
-    "main_results": lambda study: systems.main_results(study.predictions),
-    "bart_vs_t5": _backbone_findings,
-    "ablations": lambda study: systems.ablations(study.predictions),
-    "zero_shot": lambda study: transfer.zero_shot(study.predictions),
-    "shuffling": lambda study: trends.shuffling(study.predictions),
-    "length": lambda study: trends.length(study.predictions),
-    "position": lambda study: trends.position(study.predictions),
-    "errors": lambda study: [trends.errors_are_near(study.predictions)],
-    "attention": lambda study: [trends.attention_stays_near_markers(study.attention)],
-    "poster": _poster_findings,
-}

@@ -108,7 +108,7 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
         for f in findings
     ]
     data: Rows = [
-        {"Claim": f.claim, "Verdict": f.verdict, "Case": label}
+        {"Claim": f.claim, "Verdict": f.verdict, "Case": label, "Runs": case.recipe}
         | {"Points" if case.scale != "tau" else "Value": case.interval}
         for f in findings
         for label, case in f.evidence.items()
@@ -160,11 +160,15 @@ def _html(cell: Rich) -> str:
 
 
 def _evidence(finding: Finding) -> str:
+    recipes = {case.recipe for case in finding.evidence.values() if case.recipe}
     lines = [
         f"{label} {format_number(case.interval, FORMATS[METRICS[case.scale]])}"
+        + (f", {case.recipe}" if case.recipe and len(recipes) > 1 else "")
         for label, case in finding.evidence.items()
         if case.interval
     ]
+    if len(recipes) == 1:
+        lines.append(f"runs: {recipes.pop()}")
     if lines and (
         lacking := [label for label in finding.evidence if label not in finding.intervals]
     ):

@@ -5,6 +5,7 @@ from functools import partial
 
 from sklearn.metrics import silhouette_samples
 
+from rebart.analysis.breakdowns import assigned
 from rebart.analysis.claims.verdicts import Finding, above, check_claim, within
 from rebart.analysis.published import published_poster
 from rebart.analysis.statistics import (
@@ -20,6 +21,7 @@ from rebart.experiments.records import Point
 
 ByModel = Mapping[tuple[str, str], Predictions]  # by category and method
 ANY, PEOPLE = "wikipedia_any", "wikipedia_people"
+DIMENSIONS = 100
 TAU_MARGIN = 0.05
 SLIGHT_STRUCTURE = 0.1
 
@@ -55,12 +57,17 @@ def people_are_easiest(tested: ByModel) -> Finding:
 def best_score(tested: ByModel) -> Finding:
     theirs = published_poster()[PEOPLE, "centroids", "test", "tau"]
     interval = _tau(tested, PEOPLE, "centroids")
-    return check_claim(
+    finding = check_claim(
         f"Supervised K-means reaches a τ of {theirs:.2f} on articles about people.",
         f"Our τ is within {TAU_MARGIN} of that.",
         {PEOPLE: CATEGORIES[PEOPLE]},
         lambda _: interval,
         partial(within, target=theirs, margin=TAU_MARGIN),
+    )
+    one_to_one = estimate(assigned(tested[PEOPLE, "centroids"]), "tau")
+    return finding.with_note(
+        f"With a one-to-one assignment of positions, τ is {one_to_one.value:.3f} "
+        f"[{one_to_one.low:.3f}, {one_to_one.high:.3f}]."
     )
 
 
@@ -102,19 +109,24 @@ def sums_form_clusters(points: Mapping[str, Sequence[Point]]) -> Finding:
     )
 
 
-def findings(tested: ByModel, points: Mapping[str, Sequence[Point]]) -> list[Finding]:
+def findings(
+    tested: ByModel, points: Mapping[str, Sequence[Point]], dimensions: int
+) -> list[Finding]:
     """Each claim's finding. One that turns on the scaling of the sums says so."""
+
+    def on_sums(finding: Finding) -> Finding:
+        note = f"Our word vectors have {dimensions} dimensions, and the poster's {DIMENSIONS}."
+        return finding if dimensions == DIMENSIONS else finding.with_note(note)
+
     results = []
     for rule in RULES:
         finding, scaled = rule(tested), rule(with_unit_sums(tested))
         if scaled != finding:
-            still = "still " * (scaled.verdict == finding.verdict)
-            finding = finding.with_note(
-                "The poster does not say whether it scales its GloVe sums. Scaled to unit length, "
-                f"they give other scores, and the claim is {still}{scaled.verdict}."
+            finding = on_sums(finding).with_note(
+                f"With sums of unit length, which the poster may have used: {scaled.verdict}."
             )
         results.append(finding)
-    return [*results, sums_form_clusters(points)]
+    return [*results, on_sums(sums_form_clusters(points))]
 
 
 def with_unit_sums(tested: ByModel) -> ByModel:
@@ -134,7 +146,8 @@ RULES = (
 
 def _all_above(claim: str, rule: str, evidence: dict[str, Estimate], least: float = 0) -> Finding:
     labels = {label: label for label in evidence}
-    return check_claim(claim, rule, labels, evidence.__getitem__, partial(above, threshold=least))
+    test = partial(above, threshold=least)
+    return check_claim(claim, rule, labels, evidence.__getitem__, test, rests_on=(*CATEGORIES,))
 
 
 def _tau(tested: ByModel, category: str, method: str) -> Estimate:

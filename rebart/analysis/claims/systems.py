@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted, within
@@ -22,7 +23,8 @@ FindProbe = Callable[[str], Probed]
 # Our NSF is another corpus than BERSON's, and BERSON has no score on Movie Plots.
 LIKE_BERSON = ("neurips", "aan", "arxiv", "rocstories", "sind")
 LONG = ("nsf", "arxiv", "movie_plots")
-MAIN_RUN = "marker-rocstories"
+MARKERS, TEXT = "RE-BART", "BART (fine-tuned)"  # as Table 3 calls them
+MAIN_RUN, STORIES = "marker-rocstories", ("rocstories",)
 TABLE_4 = {
     ("BART", "text-to-marker"): MAIN_RUN,
     ("BART", "text-to-text"): "text-rocstories",
@@ -50,7 +52,7 @@ def beats_berson(find: Find, metric: str) -> Finding:
         {corpus: CORPORA[corpus] for corpus in LIKE_BERSON},
         measure,
         scale=metric,
-        against_published=True,
+        budget_matters=True,
     )
 
 
@@ -76,6 +78,26 @@ def markers_beat_text(find: Find) -> Finding:
         CORPORA,
         lambda corpus: _marker_lead(find, corpus, "pmr"),
         scale="pmr",
+        budget_matters=True,
+    )
+
+
+def markers_lead_as_published(find: Find) -> Finding:
+    """A short training cannot be what fails this rule: markers may take their published score."""
+
+    def measure(corpus: str) -> Estimate:
+        markers, text = (quoted(published_score(m, corpus, "pmr")) for m in (MARKERS, TEXT))
+        over_ours = estimate(find(f"text-{corpus}", corpus), "pmr").negated().minus(-markers)
+        lead = max(_marker_lead(find, corpus, "pmr"), over_ours, key=lambda each: each.value)
+        return lead.minus((markers - text) / 2)
+
+    return check_claim(
+        "Markers beat text by the published margin.",
+        "The markers' lead in PMR over our text model, minus half of their published lead, is "
+        "above 0 on each corpus. Markers get their published PMR wherever it is higher than ours.",
+        CORPORA,
+        measure,
+        scale="pmr",
     )
 
 
@@ -92,18 +114,26 @@ def text_struggles_when_long(find: Find) -> Finding:
         "0.",
         {corpus: CORPORA[corpus] for corpus in LONG},
         measure,
+        budget_matters=True,
     )
 
 
 def text_degenerates(find: Find) -> Finding:
-    return check_claim(
+    def measure(corpus: str) -> Estimate:
+        counts = [p.new_words for p in find(f"text-{corpus}", corpus)]
+        return mean_interval([count > 0 for count in counts if count is not None])
+
+    finding = check_claim(
         "On long inputs, the model that writes text makes up words that the input does not hold.",
-        "Over 5% of its outputs are no exact copy of the input's sentences.",
+        "Over 5% of its outputs hold a word that is nowhere in the input.",
         {corpus: CORPORA[corpus] for corpus in LONG},
-        lambda corpus: mean_interval([not p.verbatim for p in find(f"text-{corpus}", corpus)]),
+        measure,
         partial(above, threshold=0.05),
         scale="acc_pooled",
     )
+    if any(p.new_words is None for c in LONG for p in find(f"text-{c}", c)):
+        return finding.with_note("Some of these runs were recorded without a count of such words.")
+    return finding
 
 
 def markers_help_either_backbone(find: Find) -> Finding:
@@ -115,6 +145,8 @@ def markers_help_either_backbone(find: Find) -> Finding:
             find, TABLE_4[model, "text-to-marker"], TABLE_4[model, "text-to-text"], "pmr"
         ),
         scale="pmr",
+        rests_on=STORIES,
+        budget_matters=True,
     )
 
 
@@ -125,6 +157,7 @@ def bart_beats_t5(find: Find) -> Finding:
         {setup: setup for setup in ("text-to-marker", "text-to-text")},
         lambda setup: _lead(find, TABLE_4["BART", setup], TABLE_4["T5", setup], "pmr"),
         scale="pmr",
+        rests_on=STORIES,
     )
 
 
@@ -159,6 +192,7 @@ def shuffled_targets_teach_nothing(find: Find) -> Finding:
         {"shuffled-targets": "τ"},
         lambda run: estimate(find(run, "rocstories"), "tau"),
         partial(within, target=0, margin=0.05),
+        rests_on=STORIES,
     )
 
 
@@ -168,6 +202,7 @@ def markers_matter(find: Find) -> Finding:
         "The full model's lead in Acc and in τ is above 0.",
         {"acc_pooled": "Acc", "tau": "τ"},
         lambda metric: _lead(find, MAIN_RUN, "no-markers", metric),
+        rests_on=STORIES,
     )
     with suppress(NoEvidence):
         without, main = (
@@ -189,12 +224,15 @@ def marker_order_hardly_matters(find: Find) -> Finding:
         {"acc_pooled": "Acc", "tau": "τ"},
         lambda metric: _lead(find, MAIN_RUN, "random-markers", metric),
         partial(within, target=0, margin=0.03),
+        rests_on=STORIES,
     )
 
 
-def main_results(find: Find) -> list[Finding]:
-    rules = (movie_plots_are_hardest, markers_beat_text, text_struggles_when_long, text_degenerates)
-    return [beats_berson(find, "pmr"), beats_berson(find, "tau"), *(rule(find) for rule in rules)]
+def main_results(find: Find, in_longest_pair: Find) -> list[Finding]:
+    """Markers and text are compared in the pair of runs that was trained longest on each corpus."""
+    singly = [beats_berson(find, "pmr"), beats_berson(find, "tau"), movie_plots_are_hardest(find)]
+    rules = markers_beat_text, markers_lead_as_published, text_struggles_when_long, text_degenerates
+    return singly + [replace(rule(in_longest_pair), of_pairs=True) for rule in rules]
 
 
 def bart_vs_t5(find: Find, probe: FindProbe) -> list[Finding]:

@@ -60,7 +60,7 @@ def rocstories_serve_sind(find: Find) -> Finding:
         {"rocstories": "τ"},
         lambda trained: estimate(find(f"marker-{trained}", "sind"), "tau"),
         partial(above, threshold=0.5),
-        against_published=True,
+        budget_matters=True,
     )
 
 

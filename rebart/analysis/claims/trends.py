@@ -146,7 +146,7 @@ def ends_beat_berson(find: Find) -> Finding:
         "Our accuracy minus BERSON's quoted one is above 0 for each.",
         {(c, end): f"{CORPORA[c]}'s {ENDS[end]} sentences" for c in TABLE_7 for end in ENDS},
         measure,
-        against_published=True,
+        budget_matters=True,
         scale="acc_pooled",
     )
 
@@ -180,6 +180,7 @@ def attention_stays_near_markers(mapped: Callable[[], AttentionMap]) -> Finding:
         "the text, is above 0. The interval is over heads.",
         {"markers": "a marker", "neighbours": "a token next to one"},
         measure,
+        rests_on=("rocstories",),
         scale="acc_pooled",
     )
 

@@ -1,12 +1,13 @@
 """A claim is a rule over 95% intervals. It is only settled when a whole interval settles it."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
+from statistics import NormalDist
 from typing import Literal, TypeVar
 
 from rebart.analysis.statistics import METRICS, Estimate, NoEvidence, Predictions
-from rebart.data.names import CORPORA
+from rebart.data.names import CORPORA, TITLES
 
 Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not testable here", "not tested"]
 SMALL_BUDGET = 0.25  # of the documents that the paper trained on
@@ -21,8 +22,12 @@ class Evidence:
 
     interval: Estimate | None
     verdict: Verdict
-    corpora: tuple[str, ...] = ()  # the paper's corpora that it rests on
+    corpora: tuple[str, ...] = ()  # that it rests on
     scale: str = "tau"  # the metric in whose unit it is printed
+    # The study knows the rest.
+    recipe: str = ""  # of its runs, where the book has several
+    stand_ins: tuple[str, ...] = ()  # a sentence on each of its corpora that is one
+    budgets: Mapping[str, float] = field(default_factory=dict)  # shares of the paper's training
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,9 @@ class Finding:
     rule: str
     verdict: Verdict
     evidence: Mapping[str, Evidence]  # by the case's label
-    against_published: bool = False  # whether our scores have to reach published ones
+    test: Callable[[Estimate], Verdict] = field(compare=False)
+    budget_matters: bool = False  # whether a short training alone is known to make it fail
+    of_pairs: bool = False  # whether it rests on each corpus's longest pair of markers and text
     notes: tuple[str, ...] = ()  # what a reader must know to read the verdict
 
     @property
@@ -43,6 +50,10 @@ class Finding:
 
     def with_note(self, note: str) -> "Finding":
         return replace(self, notes=(*self.notes, note))
+
+    def with_evidence(self, evidence: Mapping[str, Evidence]) -> "Finding":
+        verdict = all_of(case.verdict for case in evidence.values())
+        return replace(self, evidence=evidence, verdict=verdict)
 
     @property
     def remarks(self) -> str:
@@ -69,7 +80,7 @@ def above(interval: Estimate, threshold: float = 0) -> Verdict:
 
 
 def below(interval: Estimate, threshold: float = 0) -> Verdict:
-    return above(Estimate(-interval.value, -interval.high, -interval.low), -threshold)
+    return above(interval.negated(), -threshold)
 
 
 def within(interval: Estimate, target: float, margin: float) -> Verdict:
@@ -91,7 +102,7 @@ def check_claim(
     test: Callable[[Estimate], Verdict] = above,
     scale: str = "tau",
     rests_on: tuple[str, ...] = (),
-    against_published: bool = False,
+    budget_matters: bool = False,
 ) -> Finding:
     """Judge a claim about all `cases`, given with their labels, by `test(measure(case))`.
 
@@ -102,7 +113,7 @@ def check_claim(
     evidence = {}
     for case, label in cases.items():
         named = [*rests_on, *(case if isinstance(case, tuple) else [case])]
-        corpora = tuple(name for name in CORPORA if name in named)
+        corpora = tuple(name for name in TITLES if name in named)
         unit = str(case) if case in METRICS else scale
         try:
             interval = measure(case)
@@ -110,37 +121,62 @@ def check_claim(
         except NoEvidence:
             evidence[label] = Evidence(None, "not tested", corpora, unit)
     verdict = all_of(case.verdict for case in evidence.values())
-    return Finding(claim, rule, verdict, evidence, against_published)
+    return Finding(claim, rule, verdict, evidence, test, budget_matters)
 
 
-def qualify(
-    finding: Finding, is_stand_in: Callable[[str], bool], budget: Callable[[str], float]
-) -> Finding:
+def most_faithful(versions: Sequence[Finding]) -> Finding:
+    """One claim as judged on several sets of runs: each case comes from the first that has it."""
+    sources = {
+        label: next((v for v in versions if v.evidence[label].interval), versions[-1])
+        for label in versions[0].evidence
+    }
+    notes = dict.fromkeys(note for source in sources.values() for note in source.notes)
+    evidence = {label: source.evidence[label] for label, source in sources.items()}
+    return replace(versions[0].with_evidence(evidence), notes=tuple(notes))
+
+
+def with_holm(finding: Finding) -> Finding:
+    """The finding under Holm's correction over its cases, with intervals taken to be normal.
+
+    While k cases are open, their intervals are widened to 1 - 0.05 / k. Those that are settled even
+    so are set aside, and the others are tried again.
+    """
+    quantile, evidence, unsettled = NormalDist().inv_cdf, dict(finding.evidence), finding.intervals
+    while unsettled:
+        factor = quantile(1 - 0.025 / len(unsettled)) / quantile(0.975)
+        for label, interval in unsettled.items():
+            verdict = finding.test(interval.widened(factor))
+            evidence[label] = replace(evidence[label], verdict=verdict)
+        left = {k: each for k, each in unsettled.items() if evidence[k].verdict == "inconclusive"}
+        unsettled = left if len(left) < len(unsettled) else {}
+    return finding.with_evidence(evidence)
+
+
+def qualify(finding: Finding, small_budget: float = SMALL_BUDGET) -> Finding:
     """Change the verdict to "not testable here" if it says more about our runs than the paper.
 
     That is so if the claim rests on stand-in corpora alone, or if every case that refutes it rests
-    on a stand-in or falls short of a published score on a small `budget`: the fraction of the
-    paper's training that our run on a corpus had.
+    on a stand-in, or on a small budget where the budget matters.
     """
 
-    def stand_ins(case: Evidence) -> list[str]:
-        return [f"Our {CORPORA[c]} is a stand-in." for c in case.corpora if is_stand_in(c)]
-
-    def small_budgets(case: Evidence) -> list[str]:
-        return [
-            f"Our {CORPORA[corpus]} run had {budget(corpus):.1%} of the paper's training."
-            for corpus in case.corpora
-            if finding.against_published and budget(corpus) < SMALL_BUDGET
-        ]
+    def small_budgets(case: Evidence) -> tuple[str, ...]:
+        return tuple(
+            f"On {CORPORA[corpus]} we have {budget:.1%} of the paper's training."
+            for corpus, budget in case.budgets.items()
+            if finding.budget_matters and budget < small_budget
+        )
 
     measured = [case for case in finding.evidence.values() if case.interval]
-    reasons = [stand_ins(case) for case in measured]
+    reasons = [case.stand_ins for case in measured]
     if not all(reasons):
         refuting = (case for case in measured if case.verdict == "not reproduced")
-        reasons = [stand_ins(case) or small_budgets(case) for case in refuting]
+        reasons = [case.stand_ins or small_budgets(case) for case in refuting]
     if not (reasons and all(reasons)):
-        count = sum(bool(stand_ins(case)) for case in measured)
+        count = sum(bool(case.stand_ins) for case in measured)
         note = f"{count} of its {len(measured)} cases use a stand-in corpus."
         return finding.with_note(note) if 2 * count > len(measured) else finding
-    notes = (*dict.fromkeys(chain(*reasons)), *finding.notes)
-    return replace(finding, verdict="not testable here", notes=notes)
+    notes = (
+        f"Taken as they are, our runs say: {finding.verdict}.",
+        *dict.fromkeys(chain(*reasons)),
+    )
+    return replace(finding, verdict="not testable here", notes=(*notes, *finding.notes))

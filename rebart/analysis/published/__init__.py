@@ -9,6 +9,7 @@ from rebart.data.names import CATEGORIES, CORPORA
 
 # The authors' scorer pools accuracy over sentences, and the paper prints it and PMR in percent.
 _METRICS = {"acc": "acc_pooled", "pmr": "pmr", "tau": "tau"}
+SIND_TRAIN = 40_155  # its official split; Table 1 repeats the sizes of ROCStories
 POSTER_MODELS = {
     "naive-bayes": "Naive Bayes",
     "clusters": "Unsupervised K-means",
@@ -42,7 +43,8 @@ def published_by_corpus(name: str) -> pd.DataFrame:
 def published_documents_seen(corpus: str) -> int:
     """The documents that the paper trained on: Table 1's, times Table 2's epochs."""
     sizes, settings = published_by_corpus("table1"), published_by_corpus("table2")
-    return int(sizes.loc[corpus, "train"] * settings.loc[corpus, "epochs"])
+    documents = SIND_TRAIN if corpus == "sind" else sizes.loc[corpus, "train"]
+    return int(documents * settings.loc[corpus, "epochs"])
 
 
 def published_score(method: str, corpus: str, metric: str) -> float | None:
