@@ -22,7 +22,7 @@ ProfileOption = Annotated[
 ]
 ResultsOption = Annotated[Path | None, typer.Option(help="The folder of records.")]
 DataOption = Annotated[Path | None, typer.Option(help="The folder of corpora [env: REBART_DATA].")]
-DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N, or mps (untried).")]
 ModelOption = Annotated[Path | None, typer.Option(help="Yours, not the released one.")]
 OutputOption = Annotated[Literal["text", "jsonl"], typer.Option("--format", help="Of the output.")]
 QualityOption = Annotated[Quality, typer.Option(help="best takes several times as long.")]
@@ -113,6 +113,9 @@ def run(
     gradient_checkpointing: Annotated[
         bool, typer.Option("--gradient-checkpointing", help="Train slower, in less memory.")
     ] = False,
+    cuda_graphs: Annotated[
+        bool, typer.Option("--cuda-graphs", help="Replay a GPU's passes; untried on a real one.")
+    ] = False,
     batch_tokens: BatchTokensOption = None,
     recipe: RecipeOption = None,
     redo: Annotated[bool, typer.Option("--redo", help="Start afresh, even if done.")] = False,
@@ -126,7 +129,7 @@ def run(
     if bool(names) == every:
         raise UserError("Give the names of runs or --all, not both: `rebart runs` lists them.")
     store = Store(load_profile(profile, _settings(recipe)), results)
-    machine = Machine(data, device, precision, gradient_checkpointing, batch_tokens)
+    machine = Machine(data, device, precision, gradient_checkpointing, batch_tokens, cuda_graphs)
     if names:
         run_named(names, store, machine, redo)
     else:
@@ -166,7 +169,9 @@ def prepare(
 @app.command()
 def shuffle(
     source: Annotated[str, typer.Argument(help="A prepared corpus, or a file as for `order`.")],
-    split: Annotated[str | None, typer.Option(help="Of a corpus; test by default.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="Of a corpus or of split files; test by default.")
+    ] = None,
     data: DataOption = None,
     unit: UnitOption = "sentence",
     column: ColumnOption = None,

@@ -9,6 +9,7 @@ from hypothesis import settings
 # Set before the libraries read them. Only the tests on real data may use the network.
 _CACHE = tempfile.TemporaryDirectory()
 os.environ |= {"OMP_NUM_THREADS": "1", "HF_DATASETS_CACHE": _CACHE.name}
+os.environ["HF_ASSETS_CACHE"] = f"{_CACHE.name}/assets"
 os.environ["NUMBA_NUM_THREADS"] = "1"  # UMAP would otherwise raise torch's threads too
 os.environ["NUMBA_OPT"] = "0"  # optimizing UMAP's code takes far longer than running it here
 if "REBART_SHARED" not in os.environ:
@@ -18,13 +19,12 @@ for name in ("REBART_DATA", "REBART_CACHE"):
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+SLOWEST = ("test_smoke", "test_book", "test_gpu_profile", "test_walkthroughs")
 
 
 def pytest_collection_modifyitems(items):
     """The slowest files first, so that no worker is left to finish one alone."""
-    items.sort(
-        key=lambda item: item.path.stem not in ("test_smoke", "test_book", "test_walkthroughs")
-    )
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
 
 
 def pytest_unconfigure():

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import subprocess
 import sys
@@ -68,20 +67,7 @@ def nseg(*numbers):
     return "".join(" <eos> ".join(story(number)) + "\n" for number in numbers)
 
 
-def sind(*numbers):
-    lines = [
-        [{"story_id": str(n), "worker_arranged_photo_order": i, "text": s, "original_text": "?"}]
-        for n in numbers
-        for i, s in enumerate(story(n))
-    ]
-    return json.dumps({"annotations": lines[::-1]})
-
-
 NEURIPS = {"train.lower": nseg(0, 1, 1, 2, 3), "val.lower": nseg(2), "test.lower": nseg(3, 4)}
-SIND = {
-    f"sis/{s}.story-in-sequence.json": sind(*n)
-    for s, n in [("train", [0, 1]), ("val", [2]), ("test", [3, 4])]
-}
 
 
 def zipped(files):

@@ -68,7 +68,8 @@ class FileJob:
             for number, entry, ordering, note in _with_progress(results, size.documents):
                 confidence = _rounded(ordering.confidence)
                 row = _row(entry, ordering, confidence=confidence, note=note)
-                self._write(number > 0, row | {"gold": entry.gold or None}, ordering.sentences)
+                row |= {"gold": entry.gold, "shuffled": entry.units} if entry.gold else {}
+                self._write(number > 0, row, ordering.sentences)
 
     def top_orders(self, k: int, hold: Hold) -> None:
         """Print each document's `k` likeliest orders, each with its probability."""

@@ -174,4 +174,7 @@ def _score(model: "ReBart", documents: list[Document]) -> list[DocumentScore]:
 
     puzzles = [shuffle(document) for document in documents]
     orders = predict_orders(model, [model.format.source(puzzle.sentences) for puzzle in puzzles])
-    return [score_document(p.gold, order) for p, (order, _) in zip(puzzles, orders, strict=True)]
+    return [
+        score_document(puzzle.gold, order, sentences=puzzle.sentences)
+        for puzzle, (order, _) in zip(puzzles, orders, strict=True)
+    ]

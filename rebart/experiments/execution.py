@@ -29,6 +29,7 @@ class Machine:
     precision: Precision = "auto"
     gradient_checkpointing: bool = False
     batch_tokens: int | None = None
+    cuda_graphs: bool = False
 
     def __post_init__(self) -> None:
         check_device(self.device)
@@ -145,6 +146,7 @@ def _compute(
         machine.gradient_checkpointing,
         frozen=bool(run.recipe.lora_rank),
         batch_tokens=machine.batch_tokens,
+        cuda_graphs=machine.cuda_graphs,
     )
     say(f"{run.name}: starting on {hardware}.")
     cache = store.cache / run.name if earlier else store.cache / run.name / UNRECORDED

@@ -7,7 +7,7 @@ few shapes, and each shape is captured when it first occurs. Clipping and AdamW 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -36,12 +36,15 @@ class GraphedPasses:
 
     def __init__(self) -> None:
         self.graphs: dict[Shape, tuple[Batch, Tensor, Replay]] = {}
-        self.pool: object = None  # the graphs never run at once, so they share their memory
+        self.pool: Any = None  # the graphs never run at once, so they share their memory
+        self.stream: Any = None
 
     def __call__(self, model: ReBart, examples: Sequence[Example], divisor: int) -> Tensor:
         try:
             passes = plan_passes(examples, model.runtime.training.tokens)
-            return torch.stack([self._replay(model, *each, divisor) for each in passes]).sum()
+            # Capturing and replaying use torch's current GPU, which need not be the model's.
+            with torch.cuda.device_of(model.markers):
+                return torch.stack([self._replay(model, *each, divisor) for each in passes]).sum()
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
@@ -68,8 +71,10 @@ class GraphedPasses:
 
     def capture(self, work: Replay) -> Replay:
         """Run `work` once, which makes the gradients' tensors, and then record its kernels."""
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        # Graphs can only share a pool's memory if they are captured on one stream.
         self.pool = self.pool or torch.cuda.graph_pool_handle()
+        self.stream = stream = self.stream or torch.cuda.Stream()
+        graph = torch.cuda.CUDAGraph()
         # The step's dropout must not depend on which shapes were met before: a resumed run's would.
         with torch.random.fork_rng(devices=[torch.cuda.current_device()]):
             stream.wait_stream(torch.cuda.current_stream())

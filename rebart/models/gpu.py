@@ -1,4 +1,4 @@
-"""The one change for a GPU: torch's fused attention, without its cuDNN backend.
+"""The changes for a GPU: fused attention without its cuDNN backend, and CUDA graphs if asked for.
 
 Where torch prefers cuDNN, as on an H100, it builds a plan for each new shape of input. Almost every
 batch here has a new shape, and the plan takes several times as long as the step.
@@ -11,6 +11,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from rebart.models.cuda_graphs import GraphedPasses
 from rebart.models.network import ReBart
 
 ATTENTION = "rebart_sdpa"
@@ -21,6 +22,8 @@ def optimize(model: ReBart) -> None:
     AttentionInterface.register(ATTENTION, _attention)
     AttentionMaskInterface.register(ATTENTION, sdpa_mask)
     model.backbone.set_attn_implementation(ATTENTION)
+    if model.hardware.cuda_graphs:
+        model.runtime.accumulate = GraphedPasses()
 
 
 def _attention(*arguments: Any, **options: Any) -> Any:

@@ -17,6 +17,7 @@ class Hardware:
     distributed: Distributed
     gradient_checkpointing: bool
     batch_tokens: int | None = None  # replaces the device's token budgets
+    cuda_graphs: bool = False
 
     @property
     def dtype(self) -> torch.dtype:
@@ -53,6 +54,7 @@ def choose_hardware(
     gradient_checkpointing: bool = False,
     frozen: bool = False,
     batch_tokens: int | None = None,
+    cuda_graphs: bool = False,
 ) -> Hardware:
     """Resolve "auto": CUDA if there is one, bf16 if it is native, int8 for a `frozen` backbone."""
     check_device(device)
@@ -71,7 +73,11 @@ def choose_hardware(
     on_x86 = chosen.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
     if precision == "int8" and not on_x86:
         raise UserError("Precision int8 needs an x86 processor as the device: use precision auto.")
-    return Hardware(chosen, precision, distributed, gradient_checkpointing, batch_tokens)
+    if cuda_graphs and (chosen.type != "cuda" or distributed.size > 1 or gradient_checkpointing):
+        raise UserError("--cuda-graphs needs one process on a GPU, and no gradient checkpointing.")
+    return Hardware(
+        chosen, precision, distributed, gradient_checkpointing, batch_tokens, cuda_graphs
+    )
 
 
 def _has_bf16(device: torch.device) -> bool:

@@ -57,11 +57,19 @@ def draw_curves(
         axes.scatter(x[~solid], value[~solid], s=12, facecolors="none", edgecolors=[colour])
 
 
-def legend(drawing: Figure, labels: Sequence[str], colours: Mapping[str, Any] = COLOURS) -> None:
-    """Add one legend for all panels, above them."""
-    lines = [Line2D([], [], color=colours[label], marker="o", markersize=4) for label in labels]
+def legend(
+    drawing: Figure, labels: Sequence[str], colours: Mapping[str, Any] = COLOURS, crosses: str = ""
+) -> None:
+    """Add one legend for all panels, above them. `crosses` names the points that are marked so."""
+    keys = {
+        label: Line2D([], [], color=colours[label], marker="o", markersize=4) for label in labels
+    }
+    if crosses:
+        keys[crosses] = Line2D([], [], color="black", marker="x", linestyle="none")
     columns = 4 if sum(map(len, labels[:4])) <= LEGEND_CHARACTERS else 2
-    drawing.legend(lines, labels, loc="outside upper center", ncols=columns, frameon=False)
+    drawing.legend(
+        [*keys.values()], [*keys], loc="outside upper center", ncols=columns, frameon=False
+    )
 
 
 def draw_estimates(axes: Axes, estimates: Mapping[str, Estimate], metric: str, colour: Any) -> None:

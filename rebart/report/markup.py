@@ -16,7 +16,8 @@ def caption_html(caption: str) -> str:
 def code_span(text: str) -> str:
     """Markdown that shows a user's string as it is."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {' '.join(text.split())} {fence}"
+    space = " " * ("`" in text)
+    return f"{fence}{space}{' '.join(text.split())}{space}{fence}"
 
 
 def data_address(content: bytes, media_type: str) -> str:

@@ -1,17 +1,19 @@
 """Each rule is put to a made-up world in which its claim holds, and to one in which it fails."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from html import unescape
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from rebart.analysis.breakdowns import swaps
 from rebart.analysis.claims import systems, transfer, trends
-from rebart.analysis.claims.verdicts import check_claim, qualify
+from rebart.analysis.claims.verdicts import check_claim, most_faithful, qualify, with_holm
 from rebart.analysis.probes import Probed
-from rebart.analysis.statistics import Estimate, NoEvidence, scores, verbatim_only
+from rebart.analysis.statistics import Estimate, NoEvidence
 from rebart.data.documents import permutation
 from rebart.experiments.records import AttentionMap, Prediction, ProbedStory, UmapLayout
 from rebart.report.tables import findings_table
@@ -28,9 +30,7 @@ def world(is_wrong, spoil=rotated, sizes=(4, 5, 9, 10)):
         corpus = evaluation.split(".")[0]
         guesses = [spoil(gold) if is_wrong(run, corpus, gold) else gold for gold in golds]
         return [
-            Prediction(
-                id=str(i), gold=gold, predicted=guess, verbatim=guess == gold, shortened=False
-            )
+            Prediction(id=str(i), gold=gold, predicted=guess, new_words=int(guess != gold))
             for i, (gold, guess) in enumerate(zip(golds, guesses, strict=True))
         ]
 
@@ -72,6 +72,7 @@ CASES = {
     partial(systems.beats_berson, metric="tau"): (RIGHT, WRONG),
     systems.movie_plots_are_hardest: ON_MOVIE_PLOTS,
     systems.markers_beat_text: wrong_where(lambda run, c, g: "text" in run),
+    systems.markers_lead_as_published: (world(lambda run, c, g: "text" in run), RIGHT),
     systems.text_struggles_when_long: wrong_where(
         lambda r, c, g: "text" in r and c in systems.LONG
     ),
@@ -179,10 +180,10 @@ def test_a_score_that_was_never_published_is_not_beaten(monkeypatch, module, loo
 
 
 @pytest.mark.parametrize(
-    ("signs", "against_published", "budget", "verdict", "remark"),
+    ("signs", "budget_matters", "budget", "verdict", "remark"),
     [
         ({"nsf": 1}, False, 1, "not testable here", "Our NSF is a stand-in."),
-        ({"nsf": -1, "aan": 1}, False, 1, "not testable here", "1 of 2 cases. Our NSF is a"),
+        ({"nsf": -1, "aan": 1}, False, 1, "not testable here", "not reproduced. Our NSF is a"),
         ({"nsf": 1, "aan": 1}, False, 1, "reproduced", ""),
         ({"nsf": -1, "aan": -1}, False, 0.01, "not reproduced", ""),
         (
@@ -190,30 +191,68 @@ def test_a_score_that_was_never_published_is_not_beaten(monkeypatch, module, loo
             True,
             0.01,
             "not testable here",
-            "AAN run had 1.0% of the paper's",
+            "On AAN we have 1.0% of the paper's",
         ),
         ({"aan": -1, "sind": 1}, True, 1, "not reproduced", "It holds in 1 of 2 cases."),
         ({"aan": 1}, True, 0.01, "reproduced", ""),
     ],
 )
 def test_only_a_stand_in_or_a_small_budget_excuses_a_claim(
-    signs, against_published, budget, verdict, remark
+    signs, budget_matters, budget, verdict, remark
 ):
     finding = check_claim(
         "",
         "",
         {corpus: corpus for corpus in signs},
         lambda corpus: Estimate(2 * signs[corpus], 2 * signs[corpus] - 1, 2 * signs[corpus] + 1),
-        against_published=against_published,
+        budget_matters=budget_matters,
     )
-    qualified = qualify(finding, lambda corpus: corpus == "nsf", lambda _: budget)
+    evidence = {
+        corpus: replace(
+            case,
+            stand_ins=("Our NSF is a stand-in.",) * (corpus == "nsf"),
+            budgets={corpus: budget},
+        )
+        for corpus, case in finding.evidence.items()
+    }
+    qualified = qualify(finding.with_evidence(evidence))
     assert qualified.verdict == verdict
     assert remark in qualified.remarks if remark else not qualified.remarks
 
 
-def test_the_strict_rule_for_text_only_takes_perfect_matches_away():
-    texts = [
-        Prediction(id=str(v), gold=[1, 0], predicted=[1, 0], verbatim=v) for v in (True, False)
-    ]
-    strict = scores(verbatim_only(texts))
-    assert [strict[label].value for label in ("Acc", "PMR", "τ")] == [1, 0.5, 1]
+def test_weak_markers_cannot_refute_the_published_margin():
+    assert systems.markers_lead_as_published(WRONG).verdict == "reproduced"
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(0, "not reproduced"), (None, "not tested")])
+def test_an_altered_copy_is_no_made_up_word(count, verdict):
+    altered = Prediction(id="a", gold=[0], predicted=[0], verbatim=False, new_words=count)
+    assert systems.text_degenerates(lambda *_: [altered] * 9).verdict == verdict
+
+
+def judged(intervals):
+    return check_claim("", "", {k: k for k in intervals}, lambda k: intervals[k] or nothing())
+
+
+def test_each_case_comes_from_the_most_faithful_runs_that_have_it():
+    up, down = Estimate(2, 1, 3), Estimate(-2, -3, -1)
+    full, short = judged({"a": up, "b": None, "c": None}), judged({"a": down, "b": up, "c": None})
+    merged = most_faithful([full, short])
+    assert (merged.intervals, merged.verdict) == ({"a": up, "b": up}, "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("p_values", "settled"),
+    [
+        # Holm's thresholds for three cases are 0.0167, 0.025 and 0.05.
+        ((0.01, 0.02, 0.04), [True, True, True]),
+        ((0.01, 0.03, 0.04), [True, False, False]),
+        ((0.02, 0.02, 0.02), [False, False, False]),
+    ],
+)
+def test_holms_correction_steps_down(p_values, settled):
+    scores = {str(i): norm.isf(p / 2) for i, p in enumerate(p_values)}
+    finding = judged({case: Estimate(z, z - 1.96, z + 1.96) for case, z in scores.items()})
+    assert finding.verdict == "reproduced"
+    cases = with_holm(finding).evidence.values()
+    assert [case.verdict == "reproduced" for case in cases] == settled

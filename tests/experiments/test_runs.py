@@ -237,6 +237,12 @@ def test_a_mistake_gets_one_line(refused, monkeypatch, tmp_path, arguments, caus
     assert remedy in message
 
 
+def test_cuda_graphs_are_refused_without_a_gpu(refused, run, where):
+    assert "needs one process on a GPU" in refused(
+        "run", run.name, *where, "--device=cpu", "--cuda-graphs"
+    )
+
+
 @pytest.mark.parametrize("name", ["census-aan", "marker-neurips"])
 def test_a_missing_corpus_gets_one_line(refused, tmp_path, name):
     message = refused("run", name, "--results", tmp_path, "--data", tmp_path)

@@ -19,7 +19,10 @@ RECIPE = replace(SHORT, documents=110, batch_size=11)
 
 
 class Imitated(GraphedPasses):
+    captured = False
+
     def capture(self, work):
+        self.captured = True
         with torch.random.fork_rng():
             work()
         return work
@@ -27,11 +30,14 @@ class Imitated(GraphedPasses):
 
 @pytest.fixture
 def losses(tmp_path, monkeypatch):
-    def of(recipe, device, graphed, checkpoint="none", midway=(), precision="fp32", **options):
-        model = new_model(recipe, device, precision, **options)
-        if graphed:
-            model.runtime.accumulate = GraphedPasses() if device == "cuda" else Imitated()
-        return train(model, CORPUS["train"], tmp_path / checkpoint, midway).losses
+    def of(recipe, device, graphed, checkpoint="none", midway=(), precision="fp32"):
+        model = new_model(recipe, device, precision, cuda_graphs=graphed and device == "cuda")
+        if graphed and device == "cpu":
+            model.runtime.accumulate = Imitated()
+        graphs = model.runtime.accumulate
+        history = train(model, CORPUS["train"], tmp_path / checkpoint, midway)
+        assert not graphed or graphs.pool or graphs.captured
+        return history.losses
 
     monkeypatch.setattr(cuda_graphs, "PASS_TOKENS", 30)  # so that these short steps are divided
     return of

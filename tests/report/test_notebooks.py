@@ -15,7 +15,7 @@ from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
 from rebart.report import book, contents
 from rebart.report.parameters import Parameters, PosterParameters, TextParameters
-from rebart.report.prose import by_sign
+from rebart.report.prose import by_sign, listed, paragraph
 from rebart.report.study import open_study
 from rebart.report.tables import table
 from rebart.resources import project_root
@@ -123,11 +123,56 @@ def test_a_vague_or_misspelt_query_for_predictions_is_no_empty_result(query):
 def test_a_corpus_is_a_stand_in_only_where_the_records_used_our_copy(store):
     ours = open_study(DEFAULTS)
     other = open_study(DEFAULTS | {"profile": store.profile.source, "results_dir": store.root})
-    for study in (ours, other):
-        study.record("census-nsf"), study.record("census-aan")
-    assert [ours.is_stand_in("nsf"), ours.is_stand_in("aan")] == [True, False]
-    assert not other.is_stand_in("nsf")
+    assert ours.label("movie_plots") == "Movie Plots (stand-in)"  # with no record read yet
+    assert ours.caveat
+    assert ours.label("aan") == "AAN"
+    other.record("census-movie_plots")
+    assert other.label("movie_plots") == "Movie Plots"
     assert ours.budget("neurips") == 2800 / (2400 * 10)
+    assert ours.budget("sind") == 8000 / (40_155 * 5)
+
+
+def test_a_mistyped_run_is_refused_and_one_that_the_profile_lacks_is_not_run(store):
+    study = open_study(DEFAULTS | {"profile": store.profile.source, "results_dir": store.root})
+    assert study.predictions("text-aan", "aan") == []
+    with pytest.raises(UserError, match="did you mean text-aan"):
+        study.predictions("txet-aan", "aan")
+
+
+def test_a_paragraph_is_shown_whole_or_not_at_all(monkeypatch):
+    shown = []
+    monkeypatch.setattr("rebart.report.prose.display", shown.append)
+    with paragraph() as say:
+        say("A bold claim.")
+        say(f"Its caveat, about {listed([])}.")
+    assert shown == []
+
+
+def test_a_false_premise_stops_the_committed_book_and_no_other():
+    with paragraph():
+        open_study(DEFAULTS | {"corpora": "aan"}).premise(False)
+    with pytest.raises(AssertionError, match="premise"), paragraph():
+        open_study(DEFAULTS).premise(False)
+
+
+def test_verdicts_rest_on_the_papers_recipe_where_it_was_run_but_a_reruns_on_itself():
+    def over_berson(**parameters):
+        study = open_study(DEFAULTS | {"corpora": "neurips"} | parameters)
+        return study.findings("main_results")[0].evidence["NeurIPS"]
+
+    predictions = Store(load_profile("cpu")).predictions("marker-neurips", "neurips.test-402")
+    lora = sum(p.predicted == p.gold for p in predictions) / 402
+    book, rerun = over_berson(), over_berson(results_dir=ROOT / "results")
+    assert (book.recipe, rerun.recipe) == ("paper's recipe", "")
+    assert rerun.interval.value == pytest.approx(lora - published_score("BERSON", "neurips", "pmr"))
+    assert book.interval != rerun.interval
+
+
+def test_the_neurips_run_that_exists_serves_gpu_until_it_has_its_own(tmp_path):
+    study = open_study(DEFAULTS | {"profile": "gpu", "results_dir": tmp_path})
+    assert list(study.runs) == ["marker-neurips"]
+    assert study.record("marker-neurips").name == "paper-recipe-both"
+    assert study.predictions("marker-aan", "aan") == []
 
 
 def test_a_table_formats_numbers_and_its_csv_keeps_them_numeric():

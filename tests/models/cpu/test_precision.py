@@ -22,7 +22,7 @@ def test_the_loss_and_the_gradients_are_the_stock_models(backbone, precision, wi
     def loss_and_gradient(model):
         torch.manual_seed(0)
         source = perturbed(model).format.source(["Ada slept.", "Ada woke."])
-        loss = model([source], [model.format.target(source, [1, 0])])
+        loss = model(model.collate([(source, model.format.target(source, [1, 0]))]))
         loss.backward()
         return loss, torch.cat([weight.grad.flatten() for weight in model.trainable().values()])
 
@@ -108,7 +108,7 @@ def test_int8_keeps_a_models_gradient_and_rounds_no_forward_pass_of_t5(backbone,
         recipe = Recipe(backbone=backbone, lora_rank=4, dropout=0)
         model = new_model(recipe, precision=precision)
         source = model.format.source(["Ada slept.", "Ada woke."])
-        model([source], [model.format.target(source, [1, 0])]).backward()
+        model(model.collate([(source, model.format.target(source, [1, 0]))])).backward()
         outputs, _ = model.decode(
             torch.tensor([model.format.decoder_prefix]), model.encode([source])
         )

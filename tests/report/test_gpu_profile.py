@@ -1,0 +1,60 @@
+"""A rehearsal of the `gpu` profile on tiny models: from an empty folder to a book."""
+
+import re
+
+import workers
+
+from rebart.analysis.claims.systems import TABLE_4
+from rebart.data.names import CORPORA
+from rebart.experiments.plan import plan
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.store import Store
+
+REHEARSAL = """
+extends = "gpu"
+toy = true
+validation_sample = 10
+zero_shot_sample = 10
+curve_samples = { rocstories = 10 }
+recipe = { backbone = "tiny-bart", documents = 32, learning_rate = 2e-3 }
+
+[variants]
+t5-marker = { backbone = "tiny-t5" }
+t5-text = { backbone = "tiny-t5" }
+"""
+
+
+def test_gpu_is_the_papers_19_runs_on_another_backbone():
+    ablations = {"shuffled-targets", "no-markers", "random-markers"}
+    names = {f"{kind}-{c}" for kind in ("marker", "text") for c in CORPORA}
+    names |= {*TABLE_4.values(), *ablations}
+    gpu, paper = ({run.name: run for run in plan(load_profile(p))} for p in ("gpu", "paper"))
+    assert len(names) == 19
+    for name in names:
+        ours, theirs = vars(gpu[name].recipe), vars(paper[name].recipe)
+        assert {key for key in ours if ours[key] != theirs[key]} <= {"backbone", "revision"}
+        bans = [each for each in gpu[name].evaluations if each.no_repeat_ngram_size]
+        assert len(bans) == (ours["output"] == "text")
+
+
+def test_several_commands_share_the_queue_and_a_book_shows_what_finished(cli, tmp_path):
+    (tmp_path / "rehearsal.toml").write_text(REHEARSAL)
+    store = Store(load_profile(str(tmp_path / "rehearsal.toml")), tmp_path / "results")
+    barrier, logs = workers.CONTEXT.Barrier(2), [tmp_path / f"{i}.log" for i in range(2)]
+    processes = [workers.start(workers.run_all, store, barrier, log) for log in logs]
+    assert [workers.finish(process) for process in processes] == [0, 0]
+    done = [re.findall(r"(\S+): recorded\.", log.read_text()) for log in logs]
+    assert all(done)
+    assert sorted(done[0] + done[1]) == sorted(store.profile.queue)
+    assert all(names == sorted(names, key=store.profile.queue.index) for names in done)
+
+    for unfinished in ("marker-aan", "text-sind", "no-markers", "t5-marker", "census-nsf"):
+        (store.folder / unfinished).rename(tmp_path / unfinished)
+    where = ["--profile", store.profile.source, "--results", store.root, "--out", tmp_path]
+    built = cli("reproduce", *where)
+    assert built.status == 0, built.err
+    assert not (store.folder / "marker-aan").exists()
+    page = (tmp_path / "html" / "chapters" / "main_results.html").read_text()
+    row = re.search(r"RE-BART, ours \(rehearsal\)</th>(.*?)</tr>", page)[1]
+    assert ["not run" in cell for cell in row.split("</td>")[:3]] == [False, True, False]
+    assert "RE-BART, ours (LoRA)" in page
