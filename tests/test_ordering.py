@@ -3,6 +3,7 @@ import json
 import math
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -620,3 +621,14 @@ def test_json_output_returns_each_sentences_label(cli, model, tmp_path):
     (tmp_path / "a.txt").write_text("\n".join(map(" ".join, labelled.items())))
     row = json.loads(cli("order", tmp_path / "a.txt", "--model", model, "--format", "jsonl").out)
     assert dict(zip(row["labels"], row["sentences"], strict=True)) == labelled
+
+
+def test_show_reads_what_order_wrote_for_shuffled_documents(cli, model, tmp_path):
+    texts = [arrange(puzzle.sentences, puzzle.gold) for puzzle in OWN_PUZZLES[:8]]
+    (tmp_path / "texts.txt").write_text("\n\n".join(map("\n".join, texts)))
+    (tmp_path / "shuffled.jsonl").write_text(cli("shuffle", tmp_path / "texts.txt").out)
+    ordered = cli("order", tmp_path / "shuffled.jsonl", "--model", model, "--format", "jsonl")
+    (tmp_path / "ordered.jsonl").write_text(ordered.out)
+    shown = cli("show", tmp_path / "ordered.jsonl").out
+    true = re.findall(r"True order\n(.*?)\nPredicted", shown, re.DOTALL)
+    assert [[line[6:] for line in each.splitlines()] for each in true] == texts

@@ -18,8 +18,9 @@ from rebart.models.network import PADDING, Batch, ReBart
 from rebart.models.training import accumulate
 from rebart.progress import say
 
-# Two sizes in each doubling: padding then adds a sixth on average.
-SIZES = sorted(base << power for base in (1, 3) for power in range(24))
+# The sizes that are padded to: two in each doubling of the rows, and four in each of the length.
+ROWS = sorted(base << power for base in (1, 3) for power in range(16))
+LENGTHS = sorted(base << power for base in (16, 20, 24, 28) for power in range(12))
 # A pass costs about as much as so many more tokens. This is a guess, which no GPU has tuned.
 PASS_TOKENS = 1024
 Replay = Callable[[], Tensor]
@@ -96,25 +97,26 @@ def plan_passes(examples: Sequence[Example], budget: int) -> list[tuple[Shape, S
     ordered = sorted(examples, key=lambda example: len(example[0].input_ids))
     cheapest: list[tuple[int, list[tuple[int, int]]]] = [(0, [])]  # for the first 0, 1, … of them
     for stop, (source, _) in enumerate(ordered, start=1):
-        length, choices = _rounded(len(source.input_ids)), []
-        for rows in SIZES:
+        length, choices = _rounded(len(source.input_ids), LENGTHS), []
+        for rows in ROWS:
             start = max(0, stop - rows)
             cost, groups = cheapest[start]
             choices.append((cost + PASS_TOKENS + rows * length, [*groups, (start, stop)]))
-            if start == 0 or _rounded(rows + 1) * length > budget:
+            if start == 0 or _rounded(rows + 1, ROWS) * length > budget:
                 break
         cheapest.append(min(choices))
     return [(_shape(ordered[start:stop]), ordered[start:stop]) for start, stop in cheapest[-1][1]]
 
 
 def _shape(examples: Sequence[Example]) -> Shape:
-    source = _rounded(max(len(source.input_ids) for source, _ in examples))
+    source = _rounded(max(len(source.input_ids) for source, _ in examples), LENGTHS)
     target = max(len(target) for _, target in examples)
-    return Shape(_rounded(len(examples)), source, min(source, max(8, 1 << target.bit_length())))
+    power_of_two = 1 << target.bit_length()
+    return Shape(_rounded(len(examples), ROWS), source, min(source, max(8, power_of_two)))
 
 
-def _rounded(size: int) -> int:
-    return next(each for each in SIZES if each >= size)
+def _rounded(size: int, sizes: list[int]) -> int:
+    return next(each for each in sizes if each >= size)
 
 
 def _padded(batch: Batch, shape: Shape) -> Batch:
