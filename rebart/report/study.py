@@ -76,6 +76,7 @@ def open_study(
 class BanTest(NamedTuple):
     """One model's predictions for the same documents, without and with a ban on bigrams."""
 
+    study: "Study"
     record: FineTuningRecord
     free: list[Prediction]
     banned: list[Prediction]
@@ -264,7 +265,7 @@ class Study:
                     assert isinstance(record, FineTuningRecord)
                     both = in_common(*(self.predictions(name, e) for e in (corpus, banned.name)))
                     example = record.evaluations[banned.name].example
-                    tests.append(BanTest(record, both[0], both[1], example))
+                    tests.append(BanTest(self, record, both[0], both[1], example))
         main = self.profile.recipes.get(corpus)
         tests.sort(key=lambda test: -test.record.training.documents)
         return sorted(tests, key=lambda t: not main or t.record.recipe.backbone != main.backbone)
@@ -320,14 +321,15 @@ class Study:
             for model in (*POSTER_MODELS, "centroids-unit")
         }
 
-    def label(self, corpus: str) -> str:
+    def own_label(self, corpus: str) -> str:
         """A corpus's title, marked if its scores cannot be compared with the published ones."""
+        return f"{title(corpus)} (stand-in)" if self.is_stand_in(corpus) else title(corpus)
+
+    def label(self, corpus: str) -> str:
+        """The same, for a row or a column that has the runs of every recipe."""
         studies = self.versions(f"marker-{corpus}").values()
-        marked = [study.recipe_name for study in studies if study.is_stand_in(corpus)]
-        if not marked:
-            return title(corpus)
-        where = "" if len(marked) == len(studies) else f" for {marked[0]}"
-        return f"{title(corpus)} (stand-in{where})"
+        first, *others = {study.own_label(corpus) for study in studies}
+        return f"{title(corpus)} ({self.lora.recipe_name}: stand-in)" if others else first
 
     def stand_ins(self) -> str:
         """A sentence on the backbones and corpora of the main runs that are not the paper's."""

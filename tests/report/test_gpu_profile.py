@@ -8,20 +8,24 @@ from rebart.analysis.claims.systems import TABLE_4
 from rebart.data.names import CORPORA
 from rebart.experiments.plan import plan
 from rebart.experiments.profiles import load_profile
+from rebart.experiments.profiles.inheritance import BUILT_IN
 from rebart.experiments.store import Store
 
-REHEARSAL = """
-extends = "gpu"
-toy = true
-validation_sample = 10
-zero_shot_sample = 10
-curve_samples = { rocstories = 10 }
-recipe = { backbone = "tiny-bart", documents = 32, learning_rate = 2e-3 }
+TINY = {
+    "validation_sample = 500": "validation_sample = 10\ncurve_samples = { rocstories = 10 }",
+    "zero_shot_sample = 3000": "zero_shot_sample = 10\ntoy = true",
+    "\n[recipe]": "\n[recipe]\ndocuments = 32\nlearning_rate = 2e-3",
+    "facebook/bart-large-mnli": "tiny-bart",
+    "{ revision": '{ backbone = "tiny-t5", revision',
+}
 
-[variants]
-t5-marker = { backbone = "tiny-t5" }
-t5-text = { backbone = "tiny-t5" }
-"""
+
+def rehearsal_profile():
+    text = BUILT_IN["gpu"].read_text()
+    for old, new in TINY.items():
+        assert old in text
+        text = text.replace(old, new)
+    return text
 
 
 def test_gpu_is_the_papers_19_runs_on_another_backbone():
@@ -38,7 +42,7 @@ def test_gpu_is_the_papers_19_runs_on_another_backbone():
 
 
 def test_several_commands_share_the_queue_and_a_book_shows_what_finished(cli, tmp_path):
-    (tmp_path / "rehearsal.toml").write_text(REHEARSAL)
+    (tmp_path / "rehearsal.toml").write_text(rehearsal_profile())
     store = Store(load_profile(str(tmp_path / "rehearsal.toml")), tmp_path / "results")
     barrier, logs = workers.CONTEXT.Barrier(2), [tmp_path / f"{i}.log" for i in range(2)]
     processes = [workers.start(workers.run_all, store, barrier, log) for log in logs]
