@@ -183,7 +183,13 @@ def test_a_score_that_was_never_published_is_not_beaten(monkeypatch, module, loo
     ("signs", "budget_matters", "budget", "verdict", "remark"),
     [
         ({"nsf": 1}, False, 1, "not testable here", "Our NSF is a stand-in."),
-        ({"nsf": -1, "aan": 1}, False, 1, "not testable here", "not reproduced. Our NSF is a"),
+        (
+            {"nsf": -1, "aan": 1},
+            False,
+            1,
+            "not testable here",
+            "2 cases. Our NSF is a stand-in. Ignoring that, it is not reproduced.",
+        ),
         ({"nsf": 1, "aan": 1}, False, 1, "reproduced", ""),
         ({"nsf": -1, "aan": -1}, False, 0.01, "not reproduced", ""),
         (

@@ -47,7 +47,8 @@ def movie_plots_transfer_best(find: Find) -> Finding:
 def rocstories_transfer_worst(find: Find) -> Finding:
     return check_claim(
         "The model trained on ROCStories transfers worst to other corpora.",
-        "On each corpus, every other zero-shot model's τ minus the ROCStories model's is above 0.",
+        "On each corpus, every other zero-shot model's τ minus the ROCStories model's is above 0. "
+        "Invalid outputs, of which that model has many, are repaired first.",
         _rivals("rocstories", [corpus for corpus in ZERO_SHOT_CORPORA if corpus != "rocstories"]),
         lambda case: _lead(find, case[0], "rocstories", case[1], "tau"),
     )

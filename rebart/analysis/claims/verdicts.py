@@ -176,7 +176,7 @@ def qualify(finding: Finding, small_budget: float = SMALL_BUDGET) -> Finding:
         note = f"{count} of its {len(measured)} cases use a stand-in corpus."
         return finding.with_note(note) if 2 * count > len(measured) else finding
     notes = (
-        f"Taken as they are, our runs say: {finding.verdict}.",
         *dict.fromkeys(chain(*reasons)),
+        f"Ignoring that, it is {finding.verdict}.",
     )
     return replace(finding, verdict="not testable here", notes=(*notes, *finding.notes))
