@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from datasets import Dataset
@@ -24,6 +25,7 @@ from transformers import (
     DataCollatorForSeq2Seq,
     Seq2SeqTrainer,
     Seq2SeqTrainingArguments,
+    TrainerCallback,
 )
 
 from rebart.data.corpora import as_split
@@ -43,8 +45,17 @@ from rebart.models.sampler import plan_steps, puzzles_for
 from rebart.models.settings import Recipe
 from rebart.models.training import train
 
-STEPS = {"neurips": 40, "rocstories": 40, "movie_plots": 20}
-Work = Callable[[], object]
+STEPS = {"neurips": 30, "rocstories": 30, "movie_plots": 12}
+Work = Callable[[], float]  # trains, and returns the seconds that its steps took
+
+
+class Clock(TrainerCallback):
+    """Leaves out the trainer's set-up, as our own count of seconds does ours."""
+
+    started = 0.0
+
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
+        self.started = time.perf_counter()
 
 
 def save_random_backbone(folder: Path) -> None:
@@ -98,15 +109,15 @@ def stock_training(model: ReBart, rows: list[dict[str, list[int]]], scratch: Pat
         disable_tqdm=True,
     )
     collator = DataCollatorForSeq2Seq(model.format.tokenizer, model.backbone)
-    return Seq2SeqTrainer(model.backbone, settings, collator, rows).train
+    clock = Clock()
+    trainer = Seq2SeqTrainer(model.backbone, settings, collator, rows, callbacks=[clock])
 
+    def work() -> float:
+        with redirect_stdout(sys.stderr):
+            trainer.train()  # it reads its last loss, so the GPU has finished
+        return time.perf_counter() - clock.started
 
-def seconds_of(work: Work) -> float:
-    """Both trainers read their last loss, so the GPU has finished when they return."""
-    started = time.perf_counter()
-    with redirect_stdout(sys.stderr):
-        work()
-    return time.perf_counter() - started
+    return work
 
 
 def measure(model: ReBart, corpus: str, scratch: Path) -> dict[str, str]:
@@ -114,19 +125,20 @@ def measure(model: ReBart, corpus: str, scratch: Path) -> dict[str, str]:
     rows, on_gpu = stock_rows(model, split), model.hardware.device.type == "cuda"
     tokens = sum(len(row["input_ids"]) for row in rows)
 
-    def ours() -> None:
+    def ours() -> float:
         with tempfile.TemporaryDirectory() as folder:  # or it could resume from an earlier pass
-            train(model, split, Path(folder) / "checkpoint")
+            return train(model, split, Path(folder) / "checkpoint").seconds
 
     def speed(work: Work) -> tuple[float, float]:
         """Tokens a second once the same steps have been taken before, and what that first added."""
-        first, second = seconds_of(work), seconds_of(work)
+        first, second = work(), work()
         return tokens / second, first - second
 
     plain, _ = speed(ours)
     model.runtime.accumulate = graphs = GraphedPasses() if on_gpu else None
     graphed, capturing = speed(ours)
     assert model.runtime.accumulate is graphs, "memory ran out"
+    model.runtime.accumulate = None  # the trainer frees the gradients that the graphs write to
     stock, _ = speed(stock_training(model, rows, scratch))
     return {
         "Step": f"{CORPORA[corpus]}, {len(rows) // STEPS[corpus]} documents",
@@ -149,7 +161,9 @@ def main(scratch: Path, rehearse: bool) -> None:
         backbone, seen = str(scratch), steps * recipe.batch_size * recipe.accumulation
         recipe = replace(recipe, backbone="tiny-bart" if rehearse else backbone, documents=seen)
         rows.append(measure(load_model(replace(recipe, revision=None), hardware), corpus, scratch))
+        print(rows[-1], file=sys.stderr)
     print(markdown_table(rows))
+    print("Only the graphs group a step's documents by length, so they also pad less.")
     print(measured_on(hardware))
 
 

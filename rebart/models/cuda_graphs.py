@@ -3,8 +3,12 @@
 A pass launches thousands of small kernels, so a GPU spends most of a plain step waiting for Python.
 A graph launches them all at once, but only for tensors of one shape. So documents are padded to a
 few shapes, and each shape is captured when it first occurs. Clipping and AdamW stay outside.
+
+A graph writes to fixed addresses. So the gradients' tensors must never be replaced, and since the
+graphs share their memory, one's result must be copied before the next is replayed.
 """
 
+import gc
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +16,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from rebart.errors import is_out_of_memory
+from rebart.errors import UserError, is_out_of_memory
 from rebart.models.formats import Example
 from rebart.models.network import PADDING, Batch, ReBart
 from rebart.models.training import accumulate
@@ -31,6 +35,11 @@ class Shape(NamedTuple):
     source_length: int
     target_length: int
 
+    @property
+    def text_length(self) -> int:
+        """Room for any text of the source's, and with the decoder's prefix no longer than that."""
+        return self.source_length - 2
+
 
 class GraphedPasses:
     """Takes the place of `training.accumulate`, until memory runs short."""
@@ -41,6 +50,10 @@ class GraphedPasses:
         self.stream: Any = None
 
     def __call__(self, model: ReBart, examples: Sequence[Example], divisor: int) -> Tensor:
+        config = model.backbone.config
+        if getattr(config, "encoder_layerdrop", 0) or getattr(config, "decoder_layerdrop", 0):
+            raise UserError("A graph would always drop the same layers: leave out --cuda-graphs.")
+        assert not self.graphs or model.markers.grad is not None, "the gradients were freed"
         try:
             passes = plan_passes(examples, model.runtime.training.tokens)
             # Capturing and replaying use torch's current GPU, which need not be the model's.
@@ -60,22 +73,23 @@ class GraphedPasses:
     ) -> Tensor:
         batch = _padded(model.collate(examples), shape)
         if shape not in self.graphs:
-            weight = torch.zeros((), device=model.hardware.device)  # so a warm-up adds nothing
-            replay = self.capture(partial(_backward, model, batch, weight))
-            self.graphs[shape] = batch, weight, replay
-        inputs, weight, replay = self.graphs[shape]
+            scale = torch.zeros((), device=model.hardware.device)  # so a warm-up adds nothing
+            replay = self.capture(partial(_backward, model, batch, scale))
+            self.graphs[shape] = batch, scale, replay
+        inputs, scale, replay = self.graphs[shape]
         for fixed, new in zip(inputs, batch, strict=True):
             if fixed is not None and new is not None:
                 fixed.copy_(new)
-        weight.fill_(1 / divisor)
+        scale.fill_(1 / divisor)
         return replay().clone()
 
     def capture(self, work: Replay) -> Replay:
         """Run `work` once, which makes the gradients' tensors, and then record its kernels."""
-        # Graphs can only share a pool's memory if they are captured on one stream.
-        self.pool = self.pool or torch.cuda.graph_pool_handle()
-        self.stream = stream = self.stream or torch.cuda.Stream()
-        graph = torch.cuda.CUDAGraph()
+        if self.pool is None:
+            gc.collect()  # freeing an earlier model's graphs during a capture would break it
+            # Graphs can only share a pool's memory if they are captured on one stream.
+            self.pool, self.stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
+        graph, stream = torch.cuda.CUDAGraph(), self.stream
         # The step's dropout must not depend on which shapes were met before: a resumed run's would.
         with torch.random.fork_rng(devices=[torch.cuda.current_device()]):
             stream.wait_stream(torch.cuda.current_stream())
@@ -93,7 +107,11 @@ class GraphedPasses:
 
 
 def plan_passes(examples: Sequence[Example], budget: int) -> list[tuple[Shape, Sequence[Example]]]:
-    """Group documents of like length, for the least cost in padded tokens and in passes."""
+    """Group documents of like length, for the least cost in padded tokens and in passes.
+
+    By dynamic programming over the documents, shortest first: the last pass has some number of
+    `ROWS`, and the documents before it are grouped as was cheapest for them.
+    """
     ordered = sorted(examples, key=lambda example: len(example[0].input_ids))
     cheapest: list[tuple[int, list[tuple[int, int]]]] = [(0, [])]  # for the first 0, 1, … of them
     for stop, (source, _) in enumerate(ordered, start=1):
@@ -111,8 +129,9 @@ def plan_passes(examples: Sequence[Example], budget: int) -> list[tuple[Shape, S
 def _shape(examples: Sequence[Example]) -> Shape:
     source = _rounded(max(len(source.input_ids) for source, _ in examples), LENGTHS)
     target = max(len(target) for _, target in examples)
-    power_of_two = 1 << target.bit_length()
-    return Shape(_rounded(len(examples), ROWS), source, min(source, max(8, power_of_two)))
+    # A list of numbers is short and cheap, so a power of two will do for its length.
+    shape = Shape(_rounded(len(examples), ROWS), source, max(8, 1 << (target - 1).bit_length()))
+    return shape._replace(target_length=min(shape.target_length, max(target, shape.text_length)))
 
 
 def _rounded(size: int, sizes: list[int]) -> int:
@@ -126,13 +145,13 @@ def _padded(batch: Batch, shape: Shape) -> Batch:
 
     input_ids = pad(batch.input_ids, shape.source_length)
     input_ids[len(batch.input_ids) :, 0] = 0  # attention needs one token, even in an idle row
-    text = None if batch.text_labels is None else pad(batch.text_labels, shape.source_length)
+    text = None if batch.text_labels is None else pad(batch.text_labels, shape.text_length)
     return Batch(input_ids, pad(batch.labels, shape.target_length), text)
 
 
-def _backward(model: ReBart, batch: Batch, weight: Tensor) -> Tensor:
-    # Autocast would otherwise keep weights that it cast outside the graph.
-    with torch.autocast(weight.device.type, enabled=False, cache_enabled=False):
-        loss: Tensor = model(batch) * weight
+def _backward(model: ReBart, batch: Batch, scale: Tensor) -> Tensor:
+    # torch does not support autocast's cache of weights in a graph.
+    with torch.autocast(scale.device.type, enabled=False, cache_enabled=False):
+        loss: Tensor = model(batch) * scale
     loss.backward()
     return loss.detach()

@@ -24,6 +24,7 @@ def optimize(model: ReBart) -> None:
     model.backbone.set_attn_implementation(ATTENTION)
     if model.hardware.cuda_graphs:
         model.runtime.accumulate = GraphedPasses()
+        model.runtime.training.tokens //= 2  # a warm-up needs memory beside the graphs' own
 
 
 def _attention(*arguments: Any, **options: Any) -> Any:

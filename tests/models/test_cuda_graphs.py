@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import CORPUS, SHORT, new_model
+from helpers import CORPUS, SHORT, error, new_model
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rebart.data.documents import Puzzle
 from rebart.models import cuda_graphs, training
 from rebart.models.cuda_graphs import GraphedPasses, plan_passes
 from rebart.models.formats import Source
@@ -19,28 +20,48 @@ RECIPE = replace(SHORT, documents=110, batch_size=11)
 
 
 class Imitated(GraphedPasses):
-    captured = False
-
     def capture(self, work):
-        self.captured = True
         with torch.random.fork_rng():
             work()
         return work
 
 
+def graphed_model(recipe, device, precision="fp32"):
+    model = new_model(recipe, device, precision, cuda_graphs=device == "cuda")
+    model.runtime.accumulate = model.runtime.accumulate or Imitated()
+    return model
+
+
 @pytest.fixture
 def losses(tmp_path, monkeypatch):
     def of(recipe, device, graphed, checkpoint="none", midway=(), precision="fp32"):
-        model = new_model(recipe, device, precision, cuda_graphs=graphed and device == "cuda")
-        if graphed and device == "cpu":
-            model.runtime.accumulate = Imitated()
-        graphs = model.runtime.accumulate
+        model = (graphed_model if graphed else new_model)(recipe, device, precision)
         history = train(model, CORPUS["train"], tmp_path / checkpoint, midway)
-        assert not graphed or graphs.pool or graphs.captured
+        assert not graphed or model.runtime.accumulate.graphs
         return history.losses
 
     monkeypatch.setattr(cuda_graphs, "PASS_TOKENS", 30)  # so that these short steps are divided
     return of
+
+
+@each_device
+@pytest.mark.parametrize("settings", [{"text_weight": 1}, {"output": "text", "markers": "none"}])
+def test_the_gradient_is_the_plain_steps_whatever_was_replayed_before(device, settings):
+    def gradient(model, step, words):
+        documents = [("kite " * count, "sled " * count) for count in words]
+        examples = [model.format.example(Puzzle("", each, (1, 0))) for each in documents]
+        model.zero_grad(set_to_none=False)
+        step(model, examples, 7)
+        return torch.cat([weight.grad.flatten() for weight in model.trainable().values()])
+
+    recipe = replace(SHORT, **settings)
+    plain, graphed = new_model(recipe, device), graphed_model(recipe, device)
+    graphed.runtime.training.tokens = 4096
+    # Rows of one length, the longest that BART takes, and the first shape again with padding.
+    for words in ([29] * 4, [600, 500, 490, 480], [29, 28, 27, 27]):
+        wanted = gradient(plain, training.accumulate, words)
+        assert error(gradient(graphed, graphed.runtime.accumulate, words), wanted) < 1e-3
+    assert len(graphed.runtime.accumulate.graphs) == 2
 
 
 @each_device
@@ -62,11 +83,12 @@ def test_so_they_are_in_bf16(losses):
 
 
 @each_device
-def test_a_resumed_run_gets_the_same_dropout(losses, device, monkeypatch, capsys):
+@pytest.mark.parametrize("backbone", ["tiny-bart", "tiny-t5"])
+def test_a_resumed_run_gets_the_same_dropout(losses, device, backbone, monkeypatch, capsys):
     def stop():
         raise InterruptedError
 
-    recipe = replace(RECIPE, dropout=0.3)
+    recipe = replace(RECIPE, backbone=backbone, dropout=0.3)
     whole = losses(recipe, device, graphed=True)
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(training, "TRAINING_TO_SAVING_TIME", 0)
@@ -76,7 +98,7 @@ def test_a_resumed_run_gets_the_same_dropout(losses, device, monkeypatch, capsys
     assert "Resuming training after step 4 of 10" in capsys.readouterr().err
 
 
-def test_the_plain_step_takes_over_when_memory_runs_out(losses, monkeypatch, capsys):
+def test_the_plain_step_takes_over_when_memory_runs_out(losses, monkeypatch, capsys, tmp_path):
     def capture_two(self, work):
         if len(self.graphs) == 2:
             raise torch.OutOfMemoryError("CUDA out of memory.")
@@ -84,7 +106,8 @@ def test_the_plain_step_takes_over_when_memory_runs_out(losses, monkeypatch, cap
 
     capture = Imitated.capture
     monkeypatch.setattr(Imitated, "capture", capture_two)
-    assert losses(RECIPE, "cpu", True) == pytest.approx(losses(RECIPE, "cpu", False), abs=1e-3)
+    history = train(graphed_model(RECIPE, "cpu"), CORPUS["train"], tmp_path / "none")
+    assert history.losses == pytest.approx(losses(RECIPE, "cpu", False), abs=1e-3)
     assert capsys.readouterr().err.count("without CUDA graphs") == 1
 
 
