@@ -1,5 +1,6 @@
 """Which runs a book shows, and where their records are."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 
@@ -7,6 +8,7 @@ from rebart.errors import UserError
 from rebart.experiments.plan import find_run, named_runs
 from rebart.experiments.profiles import Profile, load_profile
 from rebart.experiments.profiles.inheritance import BUILT_IN
+from rebart.experiments.records import Record, TrainingRecord
 from rebart.experiments.runs import Run, Training
 from rebart.experiments.store import Store
 
@@ -27,8 +29,10 @@ def shown_runs(
     trainings = [run for run in named_runs(committed.profile).values() if isinstance(run, Training)]
     for name, run in (runs | queued).items():
         asked = name in profile.changed_runs and run_missing is not False
-        if store.locate(run.name).exists() or (name in queued and (trains or asked)):
+        if name in queued and (trains or asked):
             shown[name] = run, store
+        elif record := store.read(run.name):
+            shown[name] = _as_far_as_tested(run, record), store
         elif name in queued and (twin := next((t for t in trainings if _is_twin(t, run)), None)):
             shown[name] = twin, committed
     return shown
@@ -41,6 +45,14 @@ def check_run_name(name: str, profile: Profile) -> None:
         close = get_close_matches(name, [*own, *known], n=1)
         remedy = f"did you mean {close[0]}?" if close else "`rebart runs` lists them."
         raise UserError(f"Profile {profile.name} has no run {name!r}: {remedy}")
+
+
+def _as_far_as_tested(run: Run, record: Record) -> Run:
+    """A record lacks the zero-shot tests on corpora that were not prepared."""
+    if not (isinstance(run, Training) and isinstance(record, TrainingRecord)):
+        return run
+    made = (each for each in run.evaluations if each.name in record.evaluations)
+    return replace(run, evaluations=tuple(made))
 
 
 def _is_twin(one: Training, other: Run) -> bool:

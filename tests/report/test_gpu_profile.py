@@ -1,15 +1,19 @@
 """A rehearsal of the `gpu` profile on tiny models: from an empty folder to a book."""
 
 import re
+from dataclasses import replace
 
 import workers
+from helpers import DEFAULTS
 
 from rebart.analysis.claims.systems import TABLE_4
 from rebart.data.names import CORPORA
-from rebart.experiments.plan import plan
+from rebart.experiments.execution import Machine, execute
+from rebart.experiments.plan import find_run, plan
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.profiles.inheritance import BUILT_IN
 from rebart.experiments.store import Store
+from rebart.report import open_study
 
 TINY = {
     "validation_sample = 500": "validation_sample = 10\ncurve_samples = { rocstories = 10 }",
@@ -49,6 +53,15 @@ def test_gpus_records_share_one_copy_of_each_split_and_its_tests_are_cpus_but_fo
     usual = {copy for c in CORPORA for copy in cpu.read(f"census-{c}").split_fingerprints.items()}
     others = {split for split, _ in copies - usual if split[0] != "nsf"}
     assert others == {("arxiv", "train")}
+
+
+def test_a_run_that_had_no_other_corpora_to_test_on_is_shown(tmp_path):
+    (tmp_path / "rehearsal.toml").write_text(rehearsal_profile())
+    store = Store(load_profile(str(tmp_path / "rehearsal.toml")), tmp_path)
+    run = find_run(store.profile, "marker-sind")
+    execute(replace(run, evaluations=run.evaluations[:2]), store, Machine())
+    study = open_study(DEFAULTS | {"profile": store.profile.source, "results_dir": tmp_path})
+    assert [bool(study.predictions(run.name, c)) for c in ("sind", "aan")] == [True, False]
 
 
 def test_several_commands_share_the_queue_and_a_book_shows_what_finished(cli, tmp_path):
