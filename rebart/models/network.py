@@ -89,9 +89,10 @@ class ReBart(nn.Module):
         for token in reversed(prefix):
             given = nn.functional.pad(given, (1, 0), value=token)
         hidden, _ = self.decode(given, encoded)
-        logits = self.logits(hidden[:, len(prefix) - 1 :])  # (batch, target length, vocabulary)
+        # Flattened first: on a slice of three dimensions, torch would copy the weight for each row.
+        logits = self.logits(hidden[:, len(prefix) - 1 :].flatten(0, 1))  # (tokens, vocabulary)
         by_token = nn.functional.cross_entropy(
-            logits.flatten(0, 1), labels.flatten(), ignore_index=PADDING, reduction="none"
+            logits, labels.flatten(), ignore_index=PADDING, reduction="none"
         )
         return by_token.view_as(labels).sum(dim=1)
 
