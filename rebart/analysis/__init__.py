@@ -21,7 +21,7 @@ from rebart.analysis.calibration import (
     reliability,
 )
 from rebart.analysis.claims import poster, systems, transfer, trends
-from rebart.analysis.claims.verdicts import SMALL_BUDGET, qualify, with_holm
+from rebart.analysis.claims.verdicts import qualify, with_holm
 from rebart.analysis.probes import (
     attention_shares,
     place_cluster,

@@ -28,7 +28,7 @@ def score_files(
         except NoValidOrder as error:
             if file == path:
                 raise
-            say(printable(str(error)))
+            say(str(error))
             rows = error.rows
         _refuse_repeats(rows)
         scores[file.relative_to(path).as_posix()] = [row.score for row in rows]
