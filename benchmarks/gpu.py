@@ -16,9 +16,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from datasets import Dataset
 from reporting import markdown_table, measured_on
+from training import stock_tokens
 from transformers import (
     BartConfig,
     BartForConditionalGeneration,
@@ -28,22 +28,23 @@ from transformers import (
     TrainerCallback,
 )
 
-from rebart.data.corpora import as_split
-from rebart.data.documents import Document
-from rebart.data.names import CORPORA
+from rebart.corpora.names import CORPORA
+from rebart.corpora.splits import as_split
+from rebart.documents import Document
 from rebart.experiments.costs import TOKENS_PER_WORD
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import CorpusStatsRecord
 from rebart.experiments.store import Store
-from rebart.models.backbones import load_backbone
-from rebart.models.cuda_graphs import GraphedPasses
-from rebart.models.formats import NUM_MARKERS
-from rebart.models.hardware import choose_hardware
-from rebart.models.loading import load_model
-from rebart.models.network import ReBart
-from rebart.models.sampler import plan_steps, puzzles_for
-from rebart.models.settings import Recipe
-from rebart.models.training import train
+from rebart.method.backbones import load_backbone
+from rebart.method.formats import NUM_MARKERS
+from rebart.method.recipe import Recipe
+from rebart.method.training import training_steps
+from rebart.runtime.cuda_graphs import GraphedPasses
+from rebart.runtime.fitting import fit
+from rebart.runtime.hardware import choose_hardware
+from rebart.runtime.loading import load_model
+from rebart.runtime.model import Model
+from rebart.runtime.options import RunOptions
 
 STEPS = {"neurips": 30, "rocstories": 30, "movie_plots": 12}
 Work = Callable[[], float]  # trains, and returns the seconds that its steps took
@@ -60,13 +61,13 @@ class Clock(TrainerCallback):
 
 def save_random_backbone(folder: Path) -> None:
     BartForConditionalGeneration(BartConfig()).save_pretrained(folder)  # its defaults are -large's
-    load_backbone(Recipe(backbone="tiny-bart"), torch.float32)[1].save_pretrained(folder)
+    load_backbone(Recipe(backbone="tiny-bart"))[1].tokenizer.save_pretrained(folder)
 
 
 def random_documents(corpus: str, count: int) -> Dataset:
-    census, draw = Store(load_profile("cpu")).read(f"census-{corpus}"), random.Random(0)
-    assert isinstance(census, CorpusStatsRecord)
-    sizes = census.splits["train"]
+    counted, draw = Store(load_profile("cpu")).read(f"census-{corpus}"), random.Random(0)
+    assert isinstance(counted, CorpusStatsRecord)
+    sizes = counted.splits["train"]
 
     def sample(histogram: dict[int, int]) -> int:
         return draw.choices(list(histogram), list(histogram.values()))[0]
@@ -79,29 +80,25 @@ def random_documents(corpus: str, count: int) -> Dataset:
     return as_split(Document("", tuple(sentence() for _ in range(n))) for n in lengths)
 
 
-def stock_rows(model: ReBart, split: Dataset) -> list[dict[str, list[int]]]:
+def stock_rows(model: Model, split: Dataset) -> list[dict[str, list[int]]]:
     """Our steps' documents in their order, with a token of the backbone's for each marker."""
-    form, size = model.format, model.format.vocab_size
-    steps = (puzzles_for(draws, split, model.recipe) for draws in plan_steps(split, model.recipe))
+    form = model.format
     return [
-        {
-            "input_ids": [t if t < size else form.marker_init_ids[t - size] for t in s.input_ids],
-            "labels": [*form.bos, *target],
-        }
-        for puzzles in steps
-        for s, target in map(form.example, puzzles)
+        {"input_ids": stock_tokens(form, example.source), "labels": [*form.bos, *example.target]}
+        for step in training_steps(form, split)
+        for example in step.examples
     ]
 
 
-def stock_training(model: ReBart, rows: list[dict[str, list[int]]], scratch: Path) -> Work:
+def stock_training(model: Model, rows: list[dict[str, list[int]]], scratch: Path) -> Work:
     """It shares our backbone, and so our attention, which is spared cuDNN's slow planning."""
     settings = Seq2SeqTrainingArguments(
         str(scratch),
-        per_device_train_batch_size=model.recipe.batch_size * model.recipe.accumulation,
+        per_device_train_batch_size=model.recipe.step_size,
         learning_rate=model.recipe.learning_rate,
         num_train_epochs=1,
         bf16=model.hardware.precision == "bf16",
-        use_cpu=model.hardware.device.type == "cpu",
+        use_cpu=model.device.type == "cpu",
         optim="adamw_torch_fused",
         train_sampling_strategy="sequential",
         save_strategy="no",
@@ -120,14 +117,14 @@ def stock_training(model: ReBart, rows: list[dict[str, list[int]]], scratch: Pat
     return work
 
 
-def measure(model: ReBart, corpus: str, scratch: Path) -> dict[str, str]:
+def measure(model: Model, corpus: str, scratch: Path) -> dict[str, str]:
     split = random_documents(corpus, model.recipe.documents or 0)
-    rows, on_gpu = stock_rows(model, split), model.hardware.device.type == "cuda"
+    rows, on_gpu = stock_rows(model, split), model.device.type == "cuda"
     tokens = sum(len(row["input_ids"]) for row in rows)
 
     def ours() -> float:
         with tempfile.TemporaryDirectory() as folder:  # or it could resume from an earlier pass
-            return train(model, split, Path(folder) / "checkpoint").seconds
+            return fit(model, split, Path(folder) / "checkpoint").seconds
 
     def speed(work: Work) -> tuple[float, float]:
         """Tokens a second once the same steps have been taken before, and what that first added."""
@@ -135,10 +132,10 @@ def measure(model: ReBart, corpus: str, scratch: Path) -> dict[str, str]:
         return tokens / second, first - second
 
     plain, _ = speed(ours)
-    model.runtime.accumulate = graphs = GraphedPasses() if on_gpu else None
+    model.graphs = graphs = GraphedPasses() if on_gpu else None
     graphed, capturing = speed(ours)
-    assert model.runtime.accumulate is graphs, "memory ran out"
-    model.runtime.accumulate = None  # the trainer frees the gradients that the graphs write to
+    assert model.graphs is graphs, "memory ran out"
+    model.graphs = None  # to free their memory
     stock, _ = speed(stock_training(model, rows, scratch))
     return {
         "Step": f"{CORPORA[corpus]}, {len(rows) // STEPS[corpus]} documents",
@@ -151,14 +148,14 @@ def measure(model: ReBart, corpus: str, scratch: Path) -> dict[str, str]:
 
 
 def main(scratch: Path, rehearse: bool) -> None:
-    hardware, rows = choose_hardware("cpu" if rehearse else "cuda"), []
+    hardware, rows = choose_hardware(RunOptions(device="cpu" if rehearse else "cuda")), []
     if rehearse:
         STEPS.update(dict.fromkeys(STEPS, 1))
     else:
         save_random_backbone(scratch)
     for corpus, steps in STEPS.items():
         recipe = load_profile("paper").recipes[corpus]
-        backbone, seen = str(scratch), steps * recipe.batch_size * recipe.accumulation
+        backbone, seen = str(scratch), steps * recipe.step_size
         recipe = replace(recipe, backbone="tiny-bart" if rehearse else backbone, documents=seen)
         rows.append(measure(load_model(replace(recipe, revision=None), hardware), corpus, scratch))
         print(rows[-1], file=sys.stderr)

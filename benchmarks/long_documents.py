@@ -12,14 +12,14 @@ from pathlib import Path
 from reporting import markdown_table, measured_on
 from validation import predictions_of, puzzles_of
 
-from rebart.analysis.statistics import estimate, paired_difference
-from rebart.data.documents import Puzzle
+from rebart.analysis.scoring import estimate, paired_difference
+from rebart.documents import Puzzle
 from rebart.experiments.records import Prediction
-from rebart.models.loading import load_folder
-from rebart.models.long_documents import Subsets
-from rebart.models.network import ReBart
-from rebart.models.search import Search
+from rebart.ordering.folders import load_folder
+from rebart.ordering.long_documents import Subsets
+from rebart.ordering.search import Search
 from rebart.report.numbers import format_number
+from rebart.runtime.model import Model
 
 CORPORA = ("wikipedia_any", "wikipedia_people", "wikipedia_cities")
 SAMPLE = 32  # of each
@@ -31,11 +31,11 @@ def articles(data: Path, sentences: int) -> list[Puzzle]:
     return [puzzle for corpus in CORPORA for puzzle in puzzles_of(data, corpus, SAMPLE, sentences)]
 
 
-def predict(model: ReBart, puzzles: list[Puzzle], subsets: Subsets) -> list[Prediction]:
+def predict(model: Model, puzzles: list[Puzzle], subsets: Subsets) -> list[Prediction]:
     return predictions_of(Search(model, "fast", subsets=subsets), puzzles)
 
 
-def takeover(model: ReBart, data: Path) -> list[dict[str, str]]:
+def takeover(model: Model, data: Path) -> list[dict[str, str]]:
     rows = []
     for sentences in (30, 40):
         puzzles = articles(data, sentences)
@@ -53,7 +53,7 @@ def takeover(model: ReBart, data: Path) -> list[dict[str, str]]:
     return rows
 
 
-def subsets(model: ReBart, data: Path) -> list[dict[str, str]]:
+def subsets(model: Model, data: Path) -> list[dict[str, str]]:
     puzzles, rows = articles(data, 100), []
     for size, rounds, sweeps in DIVISIONS:
         tau = estimate(predict(model, puzzles, Subsets(size, size, rounds, sweeps)), "tau")

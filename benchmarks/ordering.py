@@ -10,26 +10,23 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import torch
 from processes import new_process
-from reporting import markdown_table, measured_on
+from reporting import CPU, markdown_table, measured_on
 from timing import Work, time_in_turns
-from transformers import AutoConfig, AutoTokenizer
 from validation import as_predictions, puzzles_of
 
-from rebart.analysis.statistics import estimate
-from rebart.commands.export import export_for_transformers
-from rebart.data.documents import Puzzle, arrange
-from rebart.data.names import CORPORA
-from rebart.models.cards import read_card
-from rebart.models.formats import ADDED_TOKENS, Format
-from rebart.models.hardware import choose_hardware
-from rebart.models.loading import load_folder
-from rebart.models.sampler import chunks
-from rebart.models.search import Search, canonical_order
-from rebart.models.settings import UNITS_PER_PASS, Quality
+from rebart.analysis.scoring import estimate
+from rebart.corpora.names import CORPORA
+from rebart.documents import Puzzle, arrange, chunks
+from rebart.method.backbones import load_backbone
+from rebart.method.formats import ADDED_TOKENS
+from rebart.metrics import repair
+from rebart.ordering.folders import WEIGHTS, load_folder, read_card
+from rebart.ordering.queries import UNITS_PER_PASS, Quality, Query
+from rebart.ordering.search import Search, canonical_order
+from rebart.ordering.stock import save_stock_checkpoint
 from rebart.progress import say
 from rebart.resources import RELEASED_MODEL
 
@@ -40,13 +37,17 @@ CTRANSLATE2_SETTINGS = ((4, True), (16, True), (16, False))  # batch size; a wor
 
 def ours(quality: Quality) -> Work:
     search = Search(load_folder(RELEASED_MODEL, "cpu", "int8"), quality)
-    return lambda puzzles: [found.order for found in search([p.sentences for p in puzzles])]
+    return lambda puzzles: [
+        found.order for found in search([Query(p.sentences, {}) for p in puzzles])
+    ]
 
 
 def convert(scratch: Path) -> None:
     from ctranslate2.converters import TransformersConverter
 
-    export_for_transformers(RELEASED_MODEL, scratch / "stock")
+    save_stock_checkpoint(
+        read_card(RELEASED_MODEL).recipe, RELEASED_MODEL / WEIGHTS, scratch / "stock"
+    )
     converter = TransformersConverter(str(scratch / "stock"))
     converter.convert(str(scratch / "converted"), quantization="int8")
     # A vocabulary map lets it score the numbers alone, as we do.
@@ -61,10 +62,8 @@ def ctranslate2(scratch: Path, batch_size: int, in_parallel: bool) -> Work:
     workers = torch.get_num_threads() if in_parallel else 1
     threads = {"inter_threads": workers, "intra_threads": torch.get_num_threads() // workers}
     translator = Translator(str(scratch / "converted"), compute_type="int8", **threads)
-    recipe = read_card(RELEASED_MODEL).recipe
-    config = AutoConfig.from_pretrained(recipe.backbone, revision=recipe.revision)
-    tokenizer: Any = AutoTokenizer.from_pretrained(recipe.backbone, revision=recipe.revision)
-    form = Format(recipe, tokenizer, config.vocab_size, config.decoder_start_token_id)
+    form = load_backbone(read_card(RELEASED_MODEL).recipe)[1]
+    tokenizer = form.tokenizer
     vocabulary = [*tokenizer.convert_ids_to_tokens(range(form.vocab_size)), *ADDED_TOKENS]
 
     def order(puzzles: Sequence[Puzzle]) -> list[list[int]]:
@@ -87,10 +86,7 @@ def ctranslate2(scratch: Path, batch_size: int, in_parallel: bool) -> Work:
         orders = {}
         for row, result in zip(longest_first, pending, strict=True):
             written = tokenizer.convert_tokens_to_ids(result.result().hypotheses[0])
-            # Repair: drop what names no sentence, then append the missing sentences.
-            everything = range(len(shown[row]))
-            places = dict.fromkeys([*sources[row].places(written), *everything])
-            orders[row] = [shown[row][place] for place in places if place in everything]
+            orders[row] = arrange(shown[row], repair(sources[row].places(written), len(shown[row])))
         return [orders[row] for row in range(len(puzzles))]
 
     return order
@@ -127,7 +123,7 @@ def main(data: Path, scratch: Path, avx2_only: bool) -> None:
             )
             say(" | ".join(rows[-1].values()))
         print(markdown_table(rows))
-    print(measured_on(choose_hardware("cpu"), f"CTranslate2 {version('ctranslate2')}"))
+    print(measured_on(CPU, f"CTranslate2 {version('ctranslate2')}"))
     if avx2_only:
         print("Every system was held to AVX2.")
 

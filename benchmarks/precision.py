@@ -7,19 +7,18 @@ import sys
 from pathlib import Path
 
 from processes import new_process
-from reporting import markdown_table, measured_on
+from reporting import CPU, markdown_table, measured_on
 from validation import predictions_of, puzzles_of
 
-from rebart.analysis.statistics import estimate, paired_difference
-from rebart.data.documents import Puzzle
+from rebart.analysis.scoring import estimate, paired_difference
+from rebart.documents import Puzzle
 from rebart.experiments.records import Prediction
-from rebart.models.hardware import choose_hardware
-from rebart.models.loading import load_folder
-from rebart.models.search import Search
-from rebart.models.settings import Precision
+from rebart.ordering.folders import load_folder
+from rebart.ordering.search import Search
 from rebart.progress import say
 from rebart.report.numbers import format_number
 from rebart.resources import RELEASED_MODEL
+from rebart.runtime.options import Precision
 
 DOCUMENTS = {"rocstories": 1000, "sind": 400, "arxiv": 400}
 PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "int8")
@@ -32,7 +31,7 @@ def predict(puzzles: list[Puzzle], precision: Precision) -> list[Prediction]:
 
 
 def main(data: Path) -> None:
-    conditions = measured_on(choose_hardware("cpu"))
+    conditions = measured_on(CPU)
     puzzles = [p for corpus, count in DOCUMENTS.items() for p in puzzles_of(data, corpus, count)]
     found = {str(precision): predict(puzzles, precision) for precision in PRECISIONS}
     with new_process(avx2_only=True) as process:

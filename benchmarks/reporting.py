@@ -1,7 +1,10 @@
 """The benchmarks print Markdown, which the manual includes as it is."""
 
 from rebart.experiments.provenance import current_provenance
-from rebart.models.hardware import Hardware
+from rebart.runtime.hardware import Hardware, choose_hardware
+from rebart.runtime.options import RunOptions
+
+CPU = choose_hardware(RunOptions(device="cpu"))
 
 
 def markdown_table(rows: list[dict[str, str]]) -> str:

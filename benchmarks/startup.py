@@ -48,12 +48,10 @@ def main() -> None:
         for name, (seconds, memory) in zip(COMMANDS, medians, strict=True)
     ]
     # Imported last: a child's peak memory would otherwise start from that of this process.
-    from reporting import markdown_table, measured_on
-
-    from rebart.models.hardware import choose_hardware
+    from reporting import CPU, markdown_table, measured_on
 
     print(markdown_table(rows))
-    print(f"Medians of {ROUNDS} interleaved rounds. {measured_on(choose_hardware('cpu'))}")
+    print(f"Medians of {ROUNDS} interleaved rounds. {measured_on(CPU)}")
 
 
 if __name__ == "__main__":

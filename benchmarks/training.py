@@ -12,22 +12,22 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from reporting import markdown_table, measured_on
+from reporting import CPU, markdown_table, measured_on
 from timing import Work, time_in_turns
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM
 
-from rebart.data.corpora import as_split, documents, load_split
-from rebart.data.documents import Document, shuffle
-from rebart.data.names import CORPORA
-from rebart.experiments.evaluation import sample_rows
+from rebart.corpora.names import CORPORA
+from rebart.corpora.splits import as_split, documents, load_split, sample_rows
+from rebart.documents import Document, chunks, shuffle
 from rebart.experiments.profiles import load_profile
-from rebart.models.formats import Format
-from rebart.models.hardware import choose_hardware
-from rebart.models.loading import load_model
-from rebart.models.network import PADDING
-from rebart.models.sampler import chunks
-from rebart.models.settings import Precision, Recipe
-from rebart.models.training import train
+from rebart.method.backbones import load_backbone
+from rebart.method.formats import Format, Source
+from rebart.method.network import PADDING
+from rebart.method.recipe import Recipe
+from rebart.runtime.fitting import fit
+from rebart.runtime.hardware import choose_hardware
+from rebart.runtime.loading import load_model
+from rebart.runtime.options import Precision, RunOptions
 
 OUR_DOCUMENTS = {"rocstories": 320, "movie_plots": 48}
 AUTHORS_BATCH, AUTHORS_ACCUMULATION = 4, 8  # they are timed on one step
@@ -36,18 +36,19 @@ AUTHORS_BATCH, AUTHORS_ACCUMULATION = 4, 8  # they are timed on one step
 @dataclass(frozen=True)
 class Sample:
     document: Document
-    stock_tokens: list[int]  # a word of the backbone's own in place of each added token
+    stock_tokens: list[int]
     target: list[int]
 
 
 def ours(recipe: Recipe, precision: Precision) -> Work:
-    model = load_model(recipe, choose_hardware("cpu", precision))
+    model = load_model(recipe, choose_hardware(RunOptions(device="cpu", precision=precision)))
 
     def work(samples: Sequence[Sample]) -> None:
         split = as_split(sample.document for sample in samples)
         with tempfile.TemporaryDirectory() as scratch:
             model.recipe = replace(recipe, documents=len(split))
-            train(model, split, Path(scratch) / "checkpoint")
+            model.format = replace(model.format, recipe=model.recipe)
+            fit(model, split, Path(scratch) / "checkpoint")
 
     return work
 
@@ -76,20 +77,22 @@ def _pad(rows: list[list[int]], filler: int) -> torch.Tensor:
     return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=filler)
 
 
+def stock_tokens(form: Format, source: Source) -> list[int]:
+    """The input, with a word of the backbone's own in place of each added token."""
+    size = form.vocab_size
+    return [t if t < size else form.marker_init_ids[t - size] for t in source.input_ids]
+
+
 def draw_samples(recipe: Recipe, corpus: str, data: Path) -> list[Sample]:
-    config = AutoConfig.from_pretrained(recipe.backbone, revision=recipe.revision)
-    tokenizer = AutoTokenizer.from_pretrained(recipe.backbone, revision=recipe.revision)
-    form = Format(recipe, tokenizer, config.vocab_size, config.decoder_start_token_id)
-    split, size, samples = load_split(corpus, "train", data), form.vocab_size, []
+    split, (_, form), samples = load_split(corpus, "train", data), load_backbone(recipe), []
     for document in documents(split, sample_rows(len(split), 1024)):
-        source, target = form.example(shuffle(document))
-        stock = [t if t < size else form.marker_init_ids[t - size] for t in source.input_ids]
-        samples.append(Sample(document, stock, target))
+        source, target, _ = form.example(shuffle(document))
+        samples.append(Sample(document, stock_tokens(form, source), target))
     return samples
 
 
 def main(data: Path) -> None:
-    hardware, rows = choose_hardware("cpu"), []
+    hardware, rows = CPU, []
     precisions: list[Precision] = [hardware.precision, "int8"]
     for corpus, count in OUR_DOCUMENTS.items():
         recipe = load_profile("cpu").recipes[corpus]

@@ -3,21 +3,21 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from rebart.data.corpora import documents, load_corpus
-from rebart.data.documents import Puzzle, shuffle
-from rebart.experiments.evaluation import sample_rows
+from rebart.corpora.splits import documents, load_corpus, sample_rows
+from rebart.documents import Puzzle, shuffle
 from rebart.experiments.records import Prediction
 from rebart.experiments.runs import Evaluation
 from rebart.experiments.selection import evaluation_documents
-from rebart.models.search import Search
+from rebart.ordering.queries import Query
+from rebart.ordering.search import Search
 
 
 def puzzles_of(
     data: Path, corpus: str, sample: int | None, sentences: int | None = None
 ) -> list[Puzzle]:
     """Whole documents, or the first `sentences` of those that have so many."""
-    exam = Evaluation(corpus, "validation", units=sentences, unit_length=sentences and 1)
-    split = evaluation_documents(exam, {corpus: load_corpus(corpus, data)})
+    evaluation = Evaluation(corpus, "validation", units=sentences, unit_length=sentences and 1)
+    split = evaluation_documents(evaluation, {corpus: load_corpus(corpus, data)})
     return [shuffle(document) for document in documents(split, sample_rows(len(split), sample))]
 
 
@@ -30,5 +30,5 @@ def as_predictions(puzzles: list[Puzzle], orders: Iterable[list[int]]) -> list[P
 
 
 def predictions_of(search: Search, puzzles: list[Puzzle]) -> list[Prediction]:
-    results = search([puzzle.sentences for puzzle in puzzles])
+    results = search([Query(puzzle.sentences, {}) for puzzle in puzzles])
     return as_predictions(puzzles, (result.order for result in results))

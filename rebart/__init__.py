@@ -1,21 +1,9 @@
 """Sentence ordering with RE-BART, and the replication of its paper."""
+# ruff: noqa: F401
 
 from rebart.comparison import Comparison, Difference, compare
 from rebart.errors import UserError
 from rebart.metrics import Scores, score
-from rebart.ordering import Candidate, Orderer, Ordering, load, order
+from rebart.ordering.interface import Candidate, Orderer, Ordering, load, order
 
-__version__ = "0.1.0"
-__all__ = [
-    "Candidate",
-    "Comparison",
-    "Difference",
-    "Orderer",
-    "Ordering",
-    "Scores",
-    "UserError",
-    "compare",
-    "load",
-    "order",
-    "score",
-]
+__version__ = "0.3.0.dev0"

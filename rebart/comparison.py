@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rebart.errors import UserError
 from rebart.metrics import RATIOS, Pair, score_documents
-
-if TYPE_CHECKING:
-    from rebart.data.prediction_files import ScoredRow
+from rebart.readers.predictions import ScoredRow, by_id, read_predictions, score_rows
+from rebart.statistics import difference_interval
 
 Predictions = str | PathLike[str] | Iterable[Mapping[str, Any]]
 
@@ -47,8 +46,6 @@ def compare(
     `predicted`. `field_a` and `field_b` name another key than `predicted`. Documents are paired by
     id, and must have been shuffled alike.
     """
-    from rebart.analysis.statistics import difference_interval  # `import rebart` stays quick
-
     first, second = _read(a, "A", field_a), _read(b, "B", field_b)
     pairs = [(first[name], second[name]) for name in sorted(first.keys() & second.keys())]
     if not pairs:
@@ -59,14 +56,17 @@ def compare(
     for one, other in pairs:
         if one.gold != other.gold:
             raise UserError(
-                f"{one.place} and {other.place} have the same id, and different shuffles. Give "
-                "both systems the output of one `rebart shuffle`."
+                f"{one.location} and {other.location} have the same id, and different shuffles. "
+                "Give both systems the output of one `rebart shuffle`."
             )
     # Both are scored alike, even if the sentences come with one of them only.
     texts = [one.sentences or other.sentences for one, other in pairs]
     scores = [
         score_documents(
-            [Pair(r.place, r.gold, r.predicted, text) for r, text in zip(rows, texts, strict=True)]
+            [
+                Pair(r.location, r.gold, r.predicted, text)
+                for r, text in zip(rows, texts, strict=True)
+            ]
         )
         for rows in zip(*pairs, strict=True)
     ]
@@ -74,9 +74,7 @@ def compare(
     return Comparison(len(pairs), len(first) - len(pairs), len(second) - len(pairs), **gaps)
 
 
-def _read(predictions: Predictions, name: str, field: str | None) -> dict[str, "ScoredRow"]:
-    from rebart.data.prediction_files import by_id, read_predictions, score_rows
-
+def _read(predictions: Predictions, name: str, field: str | None) -> dict[str, ScoredRow]:
     if isinstance(predictions, str | PathLike):
         return by_id(read_predictions(Path(predictions).expanduser(), field))
     rows = ((f"{name}, row {number}", row) for number, row in enumerate(predictions, start=1))

@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from rebart.errors import UserError
 
 
@@ -65,8 +67,6 @@ def current_folder(path: Path) -> Path:
 @contextmanager
 def exclusive(target: Path, lock: Path | None = None) -> Iterator[None]:
     """Be the only command that writes `target`. By default, the lock is a file beside it."""
-    from filelock import FileLock, Timeout  # not at the top: `import rebart` stays quick
-
     try:
         held = FileLock(lock or target.with_name(f".{target.name}.lock")).acquire(blocking=False)
     except Timeout:
@@ -94,5 +94,6 @@ def digest(value: object) -> str:
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 of a file. Its start is the `digest` of the file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

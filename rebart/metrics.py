@@ -5,21 +5,22 @@ accuracy and τ are taken. (The authors' scorer gives τ = 1 to two right number
 Where the shuffled sentences are given, identical ones may stand in for each other.
 """
 
+from bisect import bisect, insort
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import combinations
+from math import comb
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from rebart.data.documents import permutation
+from rebart.documents import permutation
 from rebart.errors import UserError
 
 Order = Sequence[int]
 
 
 class Pair(NamedTuple):
-    place: str  # where it came from, for an error
+    location: str  # where it came from, for an error
     gold: list[int]
     predicted: list[int]
     sentences: Sequence[str] = ()  # the shuffled input, if it is known
@@ -52,6 +53,7 @@ class Scores:
     invalid: float
 
 
+METRICS = {"acc_pooled": "Acc", "pmr": "PMR", "tau": "τ"}  # the paper's three, and their labels
 # A metric is the sum of one attribute of `DocumentScore`, over the sum of another or the count.
 RATIOS: dict[str, tuple[str, str | None]] = {
     "acc": ("acc", None),
@@ -88,23 +90,23 @@ def score_documents(pairs: Sequence[Pair]) -> list[DocumentScore]:
     """
     is_shuffled = any(pair.gold != sorted(pair.gold) for pair in pairs)
     scores = []
-    for number, (place, gold, predicted, sentences) in enumerate(pairs):
+    for number, (location, gold, predicted, sentences) in enumerate(pairs):
         fill_order = () if is_shuffled else permutation(len(gold), "repair", number)
-        scores.append(score_document(gold, predicted, place, fill_order, sentences))
+        scores.append(score_document(gold, predicted, location, fill_order, sentences))
     return scores
 
 
 def score_document(
     gold: Order,
     predicted: Order,
-    place: str = "The document",
+    location: str = "The document",
     fill_order: Order = (),
     sentences: Sequence[str] = (),
 ) -> DocumentScore:
     """Score one document. A repair takes missing numbers from `fill_order` first."""
-    truth, guess = _integers(gold, "gold", place), _integers(predicted, "predicted", place)
+    truth, guess = _integers(gold, "gold", location), _integers(predicted, "predicted", location)
     if not truth or sorted(truth) != list(range(len(truth))):
-        raise UserError(f"{place}: gold is no order; it must hold each of 0 to n-1 once.")
+        raise UserError(f"{location}: gold is no order; it must hold each of 0 to n-1 once.")
     repaired, units = repair([*guess, *fill_order], len(truth)), sentences or range(len(truth))
     right = sum(units[a] == units[b] for a, b in zip(truth, repaired, strict=True))
     return DocumentScore(
@@ -163,27 +165,24 @@ def match_identical(gold: Order, order: Order, units: Sequence[Hashable]) -> lis
 def kendall_tau(gold: Order, predicted: Order) -> float:
     """1 - 2 * inversions / pairs, for two permutations; 1 for a single sentence."""
     position = {place: i for i, place in enumerate(gold)}
-    pairs = len(gold) * (len(gold) - 1) // 2
-    return 1 - 2 * _inversions(tuple(position[p] for p in predicted)) / pairs if pairs else 1.0
+    earlier: list[int] = []
+    inversions = 0
+    for place in predicted:
+        inversions += len(earlier) - bisect(earlier, position[place])
+        insort(earlier, position[place])
+    return 1 - 2 * inversions / comb(len(gold), 2) if len(gold) > 1 else 1.0
 
 
-@lru_cache(maxsize=2**16)  # a call of scipy is dear, and short documents have few orders
-def _inversions(positions: tuple[int, ...]) -> int:
-    from scipy.stats import kendalltau  # not at the top: `import rebart` stays quick
-
-    size = len(positions)
-    tau = kendalltau(range(size), positions, method="asymptotic" if size > 2 else "exact").statistic
-    return round(float(1 - tau) * size * (size - 1) / 4)
+def _pair(gold: Any, predicted: Any, location: str) -> Pair:
+    return Pair(
+        location, _integers(gold, "gold", location), _integers(predicted, "predicted", location)
+    )
 
 
-def _pair(gold: Any, predicted: Any, place: str) -> Pair:
-    return Pair(place, _integers(gold, "gold", place), _integers(predicted, "predicted", place))
-
-
-def _integers(order: Any, name: str, place: str) -> list[int]:
+def _integers(order: Any, name: str, location: str) -> list[int]:
     values = order.tolist() if hasattr(order, "tolist") else order
     if isinstance(values, list | tuple | range) and all(
         isinstance(value, Integral) and not isinstance(value, bool) for value in values
     ):
         return [int(value) for value in values]
-    raise UserError(f"{place}: {name} must be a list of whole numbers, such as [2, 0, 1].")
+    raise UserError(f"{location}: {name} must be a list of whole numbers, such as [2, 0, 1].")

@@ -1,12 +1,13 @@
 """Progress bars and messages. They go to standard error; standard output is for results."""
 
 import os
+import re
 import sys
 from typing import Any
 
 from tqdm import tqdm
 
-from rebart.terminal import printable
+UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]")  # a tab is harmless
 
 
 def progress_bar(
@@ -21,6 +22,11 @@ def progress_bar(
 def say(message: str) -> None:
     if not _is_follower():
         tqdm.write("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def printable(line: str) -> str:
+    """The line, with what a terminal would take for commands spelt out as in JSON."""
+    return UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def _is_follower() -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
 _BUNDLE = _PACKAGE / "_bundle"
-RELEASED_MODEL = _PACKAGE / "models" / "released"
+RELEASED_MODEL = _PACKAGE / "ordering" / "released"
 
 
 def is_installed() -> bool:

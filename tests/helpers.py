@@ -13,16 +13,22 @@ from unittest.mock import patch
 import pytest
 import torch
 
-from rebart.data.corpora import documents, load_toy_corpus
-from rebart.data.documents import shuffle
-from rebart.experiments.execution import Machine, execute
+from rebart.corpora.splits import documents, load_toy_corpus
+from rebart.documents import shuffle
+from rebart.experiments.execution import execute
 from rebart.experiments.runs import Stage
 from rebart.experiments.store import Store
-from rebart.models.checkpoints import save_weights
-from rebart.models.hardware import choose_hardware
-from rebart.models.loading import load_model
-from rebart.models.settings import Recipe
+from rebart.method.backbones import load_backbone
+from rebart.method.decoding import constrained_decode
+from rebart.method.network import collate
+from rebart.method.recipe import Recipe
 from rebart.resources import project_root
+from rebart.runtime.batched_decoding import in_batches
+from rebart.runtime.checkpoints import save_weights
+from rebart.runtime.hardware import choose_hardware
+from rebart.runtime.loading import load_model
+from rebart.runtime.model import Model
+from rebart.runtime.options import RunOptions
 
 QUICK_PROFILE = """
 toy = true
@@ -111,15 +117,39 @@ def papermill(folder, notebook, **parameters):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
+def hardware(device="cpu", precision="fp32", frozen=False, **options):
+    return choose_hardware(RunOptions(device=device, precision=precision, **options), frozen)
+
+
 def new_model(recipe=SHORT, device="cpu", precision="fp32", **options):
-    return load_model(recipe, choose_hardware(device, precision, **options))
+    return load_model(recipe, hardware(device, precision, **options))
+
+
+def plain_model(recipe=SHORT, device="cpu", precision="fp32", **options):
+    """With none of the speed-ups."""
+    return Model(recipe, hardware(device, precision, **options))
+
+
+def save_backbone(folder, recipe=SHORT):
+    backbone, form = load_backbone(recipe)
+    backbone.save_pretrained(folder)
+    form.tokenizer.save_pretrained(folder)
+    return folder
+
+
+def constrained(model, sources):
+    return in_batches(constrained_decode, model, sources)
+
+
+def loss_of(model, puzzles):
+    return model(collate([model.format.example(puzzle) for puzzle in puzzles], model.device))
 
 
 def for_inference(model, folder, precision=None):
     """`model` as it is loaded once its training is over."""
     save_weights(folder / "saved.safetensors", model)
-    hardware = replace(model.hardware, precision=precision or model.hardware.precision)
-    return load_model(model.recipe, hardware, folder / "saved.safetensors", inference_only=True)
+    changed = replace(model.hardware, precision=precision or model.hardware.precision)
+    return load_model(model.recipe, changed, folder / "saved.safetensors", inference_only=True)
 
 
 def perturbed(model):
@@ -139,7 +169,7 @@ def stop_before_the_record(run, store):
         patch.object(Store, "write", side_effect=InterruptedError),
         pytest.raises(InterruptedError),
     ):
-        execute(run, store, Machine(device="cpu"))
+        execute(run, store, RunOptions(device="cpu"))
 
 
 def trainings_begun(capsys):

@@ -1,4 +1,7 @@
+"""The package's layers, as the guide's page on development lists them."""
+
 import ast
+import re
 import subprocess
 import sys
 
@@ -6,30 +9,53 @@ import pytest
 
 from rebart.resources import project_root
 
-LAYERS = ["data", "models", "poster", "experiments", "analysis", "report", "commands"]
-PACKAGE = project_root() / "rebart"
+ROOT = project_root()
+TABLE = (ROOT / "book" / "guide" / "development.md").read_text().split("| Beside")[0]
+LAYERS = [
+    name
+    for cell in re.findall(r"^\| (`.*?) \|", TABLE, re.M)
+    for name in re.findall(r"`(\w+)", cell)
+]
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+    for path in (ROOT / "rebart").rglob("*.py")
+    if not (path.parent.name == "rebart" and path.stem.startswith("__"))
+}
 
 
-def test_analysis_and_report_import_no_torch():
-    paths = [path for layer in ("analysis", "report") for path in (PACKAGE / layer).rglob("*.py")]
-    modules = [".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in paths]
-    assert "rebart.report.study" in modules
-    code = f"import sys, {', '.join(modules)}; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-1])
-def test_imports_point_one_way(layer):
-    later = tuple(f"rebart.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
-    trees = [ast.parse(path.read_text()) for path in (PACKAGE / layer).rglob("*.py")]
-    imported = [n.module for tree in trees for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)]
-    assert imported
-    assert not [module for module in imported if module.startswith(later)]
+def layer(module):
+    return LAYERS.index(module.split(".")[1])
 
 
-@pytest.mark.parametrize("name", ["formats", "network", "training", "decoding"])
-def test_the_method_needs_none_of_the_speed_work(name):
-    tree = ast.parse((PACKAGE / "models" / f"{name}.py").read_text())
-    imports = [ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom)]
-    assert imports
-    assert not [line for line in imports if "cpu" in line or "loading" in line]
+def test_no_import_runs_upward():
+    upward = [
+        (module, name)
+        for module, path in MODULES.items()
+        for name in imported_by(path)
+        if name.startswith("rebart.") and layer(name) > layer(module)
+    ]
+    assert upward == []
+
+
+@pytest.mark.parametrize(
+    ("layers", "unwanted"),
+    [(["analysis", "report"], ["torch"]), (["cli"], ["torch", "datasets", "pandas", "scipy"])],
+)
+def test_what_needs_no_model_imports_quickly(layers, unwanted):
+    modules = [name for name in MODULES if name.split(".")[1] in layers]
+    code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert set(unwanted) & set(loaded) == set()
+
+
+def test_the_version_is_the_changelogs_latest(cli):
+    [latest, *_] = re.findall(r"^## (\d\S+)", (ROOT / "CHANGELOG.md").read_text(), re.M)
+    assert cli("--version").out.removesuffix("\n").removesuffix(".dev0") == f"rebart {latest}"

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import rebart
-from rebart.analysis.statistics import Estimate, paired_difference, score_interval
+from rebart.analysis.scoring import paired_difference
 from rebart.experiments.records import Prediction
 from rebart.metrics import repair, score_document
+from rebart.statistics import Estimate, score_interval
 
 CASES_FILE = Path(__file__).parent / "data" / "authors_scorer.jsonl"
 CASES = [json.loads(line) for line in CASES_FILE.read_text().splitlines()]

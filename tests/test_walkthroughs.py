@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 from helpers import NEURIPS, QUICK_PROFILE, new_model, papermill
+from reader import BLOCK
 
-from rebart.data.toy import toy_split
+from rebart.corpora.built_in import toy_split
 from rebart.resources import project_root
 
 ROOT = project_root()
-BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def follow(page, folder, documents):

@@ -9,9 +9,10 @@ from itertools import count
 from pathlib import Path
 
 from rebart.experiments import evaluation
-from rebart.experiments.execution import Machine, execute
+from rebart.experiments.execution import execute
 from rebart.experiments.plan import plan
-from rebart.models import training
+from rebart.runtime import fitting
+from rebart.runtime.options import RunOptions
 
 # A fork of a process that has imported torch starts in no time.
 CONTEXT = multiprocessing.get_context("forkserver")
@@ -19,8 +20,8 @@ CONTEXT.set_forkserver_preload(
     ["rebart.experiments.training_runs", "transformers.models.bart.modeling_bart"]
 )
 OFTEN = [
-    (training, "CHECKPOINT_SECONDS", 0),
-    (training, "TRAINING_TO_SAVING_TIME", 0),
+    (fitting, "CHECKPOINT_SECONDS", 0),
+    (fitting, "TRAINING_TO_SAVING_TIME", 0),
     (evaluation, "PART_SIZE", 40),
 ]
 
@@ -56,11 +57,11 @@ def redo_until_killed(run, store, fatal):
     Path.replace, Path.rename, shutil.rmtree = map(
         guarded, (Path.replace, Path.rename, shutil.rmtree)
     )
-    execute(run, store, Machine(device="cpu"), redo=True)
+    execute(run, store, RunOptions(device="cpu"), redo=True)
 
 
 def run_all(store, barrier, log):
     with log.open("w") as file, redirect_stderr(file):
         barrier.wait()
         for run in plan(store.profile):
-            execute(run, store, Machine(), wait=False)
+            execute(run, store, RunOptions(), wait=False)

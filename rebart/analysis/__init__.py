@@ -30,7 +30,22 @@ from rebart.analysis.probes import (
     sentence_being_named,
     token_kinds,
 )
-from rebart.analysis.published import (
+from rebart.analysis.scoring import (
+    chance_scores,
+    constrained,
+    estimate,
+    in_common,
+    paired_difference,
+    paired_differences,
+    scores,
+)
+from rebart.analysis.sizes import sentence_counts, table1_row
+from rebart.analysis.text_scoring import MATCHINGS, capped, matched, scores_under
+from rebart.corpora.names import CATEGORIES, CORPORA, TITLES, title
+from rebart.experiments.plan import ZERO_SHOT_CORPORA
+from rebart.experiments.records import OUTPUT_CAPS
+from rebart.metrics import METRICS, repair, score_document
+from rebart.published import (
     POSTER_MODELS,
     published_by_corpus,
     published_documents_seen,
@@ -40,21 +55,4 @@ from rebart.analysis.published import (
     published_table,
     published_value,
 )
-from rebart.analysis.sizes import sentence_counts, table1_row
-from rebart.analysis.statistics import (
-    METRICS,
-    Estimate,
-    chance_scores,
-    constrained,
-    estimate,
-    in_common,
-    mean_interval,
-    paired_difference,
-    paired_differences,
-    scores,
-)
-from rebart.analysis.text_scoring import MATCHINGS, capped, matched, scores_under
-from rebart.data.names import CATEGORIES, CORPORA, TITLES, title
-from rebart.experiments.plan import ZERO_SHOT_CORPORA
-from rebart.experiments.records import OUTPUT_CAPS
-from rebart.metrics import repair, score_document
+from rebart.statistics import Estimate, mean_interval

@@ -8,16 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from rebart.analysis.statistics import (
-    Estimate,
-    NoEvidence,
-    Predictions,
-    in_common,
-    ratio_interval,
-    score_predictions,
-)
+from rebart.analysis.scoring import Predictions, in_common, score_predictions
 from rebart.experiments.records import Prediction
 from rebart.metrics import Order, repair
+from rebart.statistics import Estimate, NoEvidence, ratio_interval
 
 
 def swaps(first: Order, second: Order) -> int:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from rebart.analysis.statistics import mean_interval
-from rebart.data.names import GALLERY
+from rebart.corpora.names import GALLERY
 from rebart.experiments.records import Prediction, TrainingRecord
 from rebart.experiments.store import Store
-from rebart.models.cards import Calibration, calibration_features
-from rebart.models.settings import SUBSETS_ABOVE, Quality
+from rebart.ordering.folders import Calibration, calibration_features
+from rebart.ordering.queries import SUBSETS_ABOVE, Quality
+from rebart.statistics import mean_interval
 
 BINS = 10
 FOLDS = 5
@@ -22,8 +22,8 @@ def calibration_set(
     record: TrainingRecord, store: Store, split: str, decoding: str
 ) -> list[Prediction]:
     """A mixture's last predictions on a split of any corpus, for documents that took one pass."""
-    exams = (report.settings for report in record.select(split=split, decoding=decoding))
-    names = (exam.name for exam in exams if exam.corpus != GALLERY)
+    tests = (report.settings for report in record.select(split=split, decoding=decoding))
+    names = (test.name for test in tests if test.corpus != GALLERY)
     predictions = (p for name in names for p in store.predictions(record.name, name))
     return [p for p in predictions if 1 < len(p.gold) <= SUBSETS_ABOVE]
 

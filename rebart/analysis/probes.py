@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from sklearn.neighbors import NearestNeighbors
 
-from rebart.analysis.statistics import Estimate, mean_interval
 from rebart.experiments.records import AttentionMap, ProbedStory, UmapLayout
-from rebart.models.formats import ADDED_TOKENS
+from rebart.method.formats import ADDED_TOKENS
+from rebart.statistics import Estimate, mean_interval
 
 NEIGHBOURS = 10
 

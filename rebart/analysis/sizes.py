@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from rebart.data.names import SPLITS
+from rebart.corpora.names import SPLITS
 from rebart.experiments.records import CorpusStatsRecord
 
 

@@ -2,10 +2,11 @@
 
 from typing import Literal, get_args
 
-from rebart.analysis.statistics import Estimate, NoEvidence, Predictions, scores
-from rebart.data.documents import NO_PLACE
+from rebart.analysis.scoring import Predictions, scores
+from rebart.documents import NO_PLACE
 from rebart.experiments.records import Prediction
 from rebart.metrics import repair
+from rebart.statistics import Estimate, NoEvidence
 
 Matching = Literal["strict", "loose", "repaired"]
 MATCHINGS = get_args(Matching)

@@ -4,7 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rebart.data.names import splits_of
+from rebart.corpora.data_folder import data_folder, prepare_command, prepared_splits
+from rebart.corpora.names import splits_of
 from rebart.errors import UserError
 from rebart.experiments.records import TrainingRecord
 from rebart.experiments.runs import BaselineFit, Evaluation, Run, Training
@@ -13,15 +14,11 @@ from rebart.progress import say
 
 
 def vectors_path(run: BaselineFit, data_dir: Path | None) -> Path:
-    from rebart.data.corpora import data_folder
-
     return data_folder(data_dir) / Path(run.settings.vectors).expanduser()
 
 
 def lacking_data(run: Run, data_dir: Path | None) -> list[str]:
     """The commands that would make what `run` needs and the data folder lacks."""
-    from rebart.data.corpora import prepare_command
-
     if run.toy:
         return []
     commands = [prepare_command(c) for c in sorted(run.corpora) if not _is_prepared(c, data_dir)]
@@ -35,17 +32,15 @@ def without_missing_tests(
 ) -> Run:
     """`run` without the tests whose data is missing, where it is worth doing without them.
 
-    Those are the tests on extra splits and, unless `extra_only`, a fine-tuning's zero-shot tests.
+    Those are the tests on extra splits and, unless `extra_only`, the zero-shot tests.
     """
     if not isinstance(run, Training) or run.toy or (not redo and store.matching(run)):
         return run
-    from rebart.data.corpora import prepared_splits
 
     def is_missing(test: Evaluation) -> bool:
         if test.is_extra:
             return test.split not in prepared_splits(test.corpus, data_dir)
-        is_zero_shot = not run.is_mixture and test.corpus != run.corpus
-        return is_zero_shot and not extra_only and not _is_prepared(test.corpus, data_dir)
+        return run.is_zero_shot(test) and not extra_only and not _is_prepared(test.corpus, data_dir)
 
     possible = replace(run, evaluations=tuple(e for e in run.evaluations if not is_missing(e)))
     lacking = [each.name for each in run.evaluations if each not in possible.evaluations]
@@ -65,6 +60,4 @@ def without_missing_tests(
 
 
 def _is_prepared(corpus: str, data_dir: Path | None) -> bool:
-    from rebart.data.corpora import prepared_splits
-
     return set(splits_of(corpus)) <= set(prepared_splits(corpus, data_dir))

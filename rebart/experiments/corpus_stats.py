@@ -5,7 +5,7 @@ from collections import Counter
 
 from datasets import Dataset, DatasetDict
 
-from rebart.data.corpora import documents, fingerprint
+from rebart.corpora.splits import documents, fingerprint
 from rebart.experiments.provenance import current_provenance
 from rebart.experiments.records import CorpusStatsRecord, SplitStats
 from rebart.experiments.runs import CorpusStats

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
-from rebart.data.names import SPLITS
+from rebart.corpora.names import CORPORA
 from rebart.experiments.plan import corpus_stats_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import CorpusStatsRecord, Record
@@ -13,15 +13,6 @@ from rebart.experiments.store import DamagedRecord, Store, remaining
 
 TOKENS_PER_WORD = 1.2
 UNKNOWN_SIZE = 500, 700  # documents and their tokens: Wikipedia's, roughly, which is never counted
-PAPERS_SIZES = {  # train, validation and test: Table 1's, but for its misprint of SIND
-    "neurips": (2_400, 400, 400),
-    "aan": (8_500, 962, 2_600),
-    "nsf": (96_000, 10_000, 21_500),
-    "arxiv": (885_000, 110_000, 110_000),
-    "rocstories": (78_000, 9_816, 9_816),
-    "sind": (40_155, 4_990, 5_055),
-    "movie_plots": (27_900, 3_500, 3_500),
-}
 
 
 @dataclass(frozen=True)
@@ -44,7 +35,7 @@ class Cost:
     @property
     def time(self) -> str:
         if not self.known:
-            return "unknown until its corpus's census has run"
+            return "unknown until its corpus has been counted"
         if self.estimated and not self.tokens:
             return "a few minutes at most"
         return f"{'about ' * self.estimated}{duration(self.seconds)}"
@@ -87,7 +78,7 @@ def estimate_cost(run: Run, record: Record | None, store: Store) -> Cost:
         recipe = stage.recipe
         draws = stage.draws or {run.corpus: recipe.documents_seen(size(run.corpus)[0])}
         trained = sum(documents * size(corpus)[1] for corpus, documents in draws.items())
-        steps = sum(draws.values()) / (recipe.batch_size * recipe.accumulation)
+        steps = sum(draws.values()) / recipe.step_size
         tokens += trained
         seconds += max(trained / rate, steps * store.profile.seconds_per_step)
     for evaluation in todo.evaluations:
@@ -107,8 +98,11 @@ def _split_size(store: Store, corpus: str, split: str = "train") -> tuple[int, f
     if counted := _counted_size(store, corpus, split):
         return counted
     documents, tokens = _counted_size(Store(load_profile("cpu")), corpus, split) or UNKNOWN_SIZE
-    papers = dict(zip(SPLITS, PAPERS_SIZES.get(corpus, ()), strict=False))
-    return papers.get(split, documents), tokens
+    if corpus in CORPORA:
+        from rebart.published import published_sizes  # not at the top, as pandas is slow to import
+
+        documents = published_sizes(corpus).get(split, documents)
+    return documents, tokens
 
 
 def _counted_size(store: Store, corpus: str, split: str) -> tuple[int, float] | None:

@@ -10,9 +10,9 @@ from typing import Any
 from datasets import Dataset
 from pydantic import BaseModel
 
-from rebart.data.corpora import documents, fingerprint
-from rebart.data.documents import Document, Puzzle, arrange, permutation, shuffle
-from rebart.data.toy import REPEATING_STORY
+from rebart.corpora.built_in import REPEATING_STORY
+from rebart.corpora.splits import documents, fingerprint, sample_rows
+from rebart.documents import Document, Puzzle, arrange, chunks, permutation, shuffle
 from rebart.experiments.records import (
     OUTPUT_CAPS,
     BanExample,
@@ -25,15 +25,14 @@ from rebart.experiments.records import (
 from rebart.experiments.runs import Evaluation
 from rebart.experiments.store import read_cached
 from rebart.files import digest, write_atomically
-from rebart.models.alignment import align, count_new_words
-from rebart.models.distributed import Distributed
-from rebart.models.formats import Format, Source
-from rebart.models.inference import generate, generate_tokens, predict
-from rebart.models.network import ReBart
-from rebart.models.sampler import chunks
-from rebart.models.search import Search
-from rebart.models.settings import SUBSETS_ABOVE
+from rebart.method.alignment import align, count_new_words
+from rebart.method.formats import Format, Source
+from rebart.ordering.queries import SUBSETS_ABOVE, Query
+from rebart.ordering.search import Search
 from rebart.progress import progress_bar, say
+from rebart.runtime.batched_decoding import generate, predict
+from rebart.runtime.distributed import Distributed
+from rebart.runtime.model import Model
 
 # Documents in a part: enough to fill batches, and few enough for processes to share a sample.
 PART_SIZE, SEARCH_PART_SIZE, MANY_PASS_PART_SIZE = 256, 64, 8
@@ -47,7 +46,7 @@ class _Part(BaseModel):
 
 
 def evaluate(
-    get_model: Callable[[], ReBart],
+    get_model: Callable[[], Model],
     evaluation: Evaluation,
     split: Dataset,
     cache: Path,
@@ -81,30 +80,25 @@ def evaluate(
 
     parts = [_Part.model_validate_json(path.read_bytes()) for path in part_rows]
     content = packed_lines(prediction for part in parts for prediction in part.predictions)
+    ban = evaluation.no_repeat_ngram_size
     report = EvaluationReport(
         settings=evaluation,
         fingerprint=split_fingerprint,
         documents=len(rows),
         source_tokens=sum(part.source_tokens for part in parts),
         seconds=round(sum(part.seconds for part in parts), 1),
-        sittings=list({repr(part.provenance): part.provenance for part in parts}.values()),
+        provenances=list({repr(part.provenance): part.provenance for part in parts}.values()),
         checksum=digest(content),
-        example=_ban_example(get_model(), ban)
-        if (ban := evaluation.no_repeat_ngram_size)
-        else None,
+        example=_ban_example(get_model(), ban) if ban else None,
     )
     return report, content
 
 
-def sample_rows(size: int, sample: int | None) -> list[int]:
-    """A fixed random sample of a split's rows. A smaller sample is part of every larger one."""
-    return sorted(permutation(size, "sample")[:sample])
-
-
-def _ban_example(model: ReBart, n: int) -> BanExample:
+def _ban_example(model: Model, n: int) -> BanExample:
     source = model.format.source(shuffle(Document("story", REPEATING_STORY)).sentences)
-    [without_ban], [with_ban] = generate(model, [source]), generate(model, [source], n)
-    return BanExample(story=REPEATING_STORY, without_ban=without_ban, with_ban=with_ban)
+    outputs = generate(model, [source]) + generate(model, [source], n)
+    free, banned = (model.format.tokenizer.decode(tokens).strip() for tokens in outputs)
+    return BanExample(story=REPEATING_STORY, without_ban=free, with_ban=banned)
 
 
 def _repeats_ngram(ids: list[int], n: int) -> bool:
@@ -119,36 +113,32 @@ def _part_size(evaluation: Evaluation) -> int:
 
 
 def _predict(
-    model: ReBart, puzzles: list[Puzzle], evaluation: Evaluation
+    model: Model, puzzles: list[Puzzle], evaluation: Evaluation
 ) -> tuple[list[Prediction], int]:
     """The predictions, and the number of source tokens that they took."""
     if evaluation.decoding == "contrast":
         return _contrast(model, puzzles)
     if evaluation.decoding:
-        results = Search(model, evaluation.decoding)([puzzle.sentences for puzzle in puzzles])
+        orders = Search(model, evaluation.decoding)([Query(p.sentences, {}) for p in puzzles])
         return [
             Prediction(
                 id=puzzle.id,
                 gold=list(puzzle.gold),
-                predicted=result.order,
-                confidence=float(f"{result.confidence:.6g}"),
-                shortened=result.truncated,
+                predicted=found.order,
+                confidence=float(f"{found.probability:.6g}"),
+                shortened=any(source.truncated for source in found.sources),
             )
-            for puzzle, result in zip(puzzles, results, strict=True)
-        ], sum(result.source_tokens for result in results)
+            for puzzle, found in zip(puzzles, orders, strict=True)
+        ], sum(len(source.input_ids) for found in orders for source in found.sources)
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
     ban = evaluation.no_repeat_ngram_size
     if model.recipe.output == "text":
-        written = zip(sources, generate_tokens(model, sources, ban), strict=True)
+        written = zip(sources, generate(model, sources, ban), strict=True)
         outputs = [read_text(model.format, source, tokens) for source, tokens in written]
     else:
         outputs = [
-            {
-                "predicted": d.free,
-                "constrained": d.constrained,
-                "confidence": round(d.confidence, 4),
-            }
-            for d in predict(model, sources, ban)
+            {"predicted": free, "constrained": o.order, "confidence": round(o.probability, 4)}
+            for free, o in predict(model, sources, ban)
         ]
     return [
         Prediction(
@@ -180,7 +170,7 @@ def read_text(form: Format, source: Source, tokens: list[int]) -> dict[str, Any]
     }
 
 
-def _contrast(model: ReBart, puzzles: list[Puzzle]) -> tuple[list[Prediction], int]:
+def _contrast(model: Model, puzzles: list[Puzzle]) -> tuple[list[Prediction], int]:
     """Predict the true order if it is likelier than a random wrong one, and otherwise that one."""
     search, rivals = Search(model, "fast"), list(map(_wrong_order, puzzles))
     sentences = [puzzle.sentences for puzzle in puzzles]

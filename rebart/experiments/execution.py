@@ -1,8 +1,6 @@
 """Executing a run under its lock. torch and the corpora are only imported once one starts."""
 
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 from filelock import Timeout
 
@@ -12,41 +10,26 @@ from rebart.experiments.costs import estimate_cost
 from rebart.experiments.records import BaselineRecord, Files, Record, TrainingRecord
 from rebart.experiments.runs import BaselineFit, CorpusStats, Probe, Run, Training
 from rebart.experiments.store import UNRECORDED, Remaining, Store, remaining, settle_cache
-from rebart.models.distributed import Distributed, init_distributed
-from rebart.models.settings import Precision, check_device
 from rebart.poster.vectors import load_vectors, toy_vectors
 from rebart.progress import say
+from rebart.runtime.distributed import Distributed, init_distributed
+from rebart.runtime.options import Precision, RunOptions
 
 IN_LESS_MEMORY = "--gradient-checkpointing, or on a device with more memory"
 
 
-@dataclass(frozen=True)
-class Machine:
-    """Where a run finds its data and what it computes on."""
-
-    data_dir: Path | None = None
-    device: str = "auto"
-    precision: Precision = "auto"
-    gradient_checkpointing: bool = False
-    batch_tokens: int | None = None
-    cuda_graphs: bool = False
-
-    def __post_init__(self) -> None:
-        check_device(self.device)
-
-
-def require(run: Run, store: Store, machine: Machine, run_missing: bool | None = None) -> Record:
+def require(run: Run, store: Store, options: RunOptions, run_missing: bool | None = None) -> Record:
     """The record of `run`. A missing one is made first, if `run_missing` or the profile allows."""
     record = store.read(run.name)
     todo = remaining(run, record)
     if record and todo.is_only_extra:
-        _refuse_if_own_corpus_changed(record, store, machine)
+        _refuse_if_own_corpus_changed(record, store, options)
         return record
     _refuse_conflicts(run, todo, store)
     if store.profile.run_missing if run_missing is None else run_missing:
-        possible = without_missing_tests(run, store, machine.data_dir, extra_only=True)
-        execute(possible, store, machine)
-        return require(run, store, machine, run_missing=False)
+        possible = without_missing_tests(run, store, options.data_dir, extra_only=True)
+        execute(possible, store, options)
+        return require(run, store, options, run_missing=False)
     state = f"lacks {', '.join(todo.missing)}" if record else "is missing"
     raise UserError(
         f"The record of {run.name} in {store.folder} {state}: make it with "
@@ -55,17 +38,17 @@ def require(run: Run, store: Store, machine: Machine, run_missing: bool | None =
 
 
 def execute(
-    run: Run, store: Store, machine: Machine, *, redo: bool = False, wait: bool = True
+    run: Run, store: Store, options: RunOptions, *, redo: bool = False, wait: bool = True
 ) -> None:
     """Do what is left of `run`. Without `wait`, skip it if another process is executing it."""
-    distributed = init_distributed(machine.device)
+    distributed = init_distributed(options.device)
     folders = f"{store.folder} and {store.cache}"
     with explained_faults(run.name, folders, IN_LESS_MEMORY), ExitStack() as locks:
-        has_work = distributed.is_main and _lock_if_needed(run, store, machine, locks, redo, wait)
+        has_work = distributed.is_main and _lock_if_needed(run, store, options, locks, redo, wait)
         # Only a training is shared: the other processes leave any other run to the main one.
         if distributed.broadcast(has_work) and (distributed.is_main or isinstance(run, Training)):
             earlier = None if redo else store.read(run.name)
-            record, files = _compute(run, store, machine, distributed, earlier)
+            record, files = _compute(run, store, options, distributed, earlier)
             if isinstance(run, Training):
                 distributed.barrier()  # the others may still be reading from the cache
             if distributed.is_main:
@@ -75,14 +58,14 @@ def execute(
 
 
 def _lock_if_needed(
-    run: Run, store: Store, machine: Machine, locks: ExitStack, redo: bool, wait: bool
+    run: Run, store: Store, options: RunOptions, locks: ExitStack, redo: bool, wait: bool
 ) -> bool:
     """Take the run's lock into `locks`, and return whether there is work to do under it."""
     if not redo and (record := store.matching(run)):
-        _refuse_if_own_corpus_changed(record, store, machine)
-        _refuse_other_precision(record, store, machine.precision)
+        _refuse_if_own_corpus_changed(record, store, options)
+        _refuse_other_precision(record, store, options.precision)
         say(f"{run.name}: already done.")
-        _warn_of_other_data(record, machine)
+        _warn_of_other_data(record, options)
         return False
     lock = store.lock(run.name)
     try:
@@ -110,12 +93,12 @@ def _refuse_other_precision(record: Record, store: Store, asked: Precision) -> N
 
 
 def _compute(
-    run: Run, store: Store, machine: Machine, distributed: Distributed, earlier: Record | None
+    run: Run, store: Store, options: RunOptions, distributed: Distributed, earlier: Record | None
 ) -> tuple[Record, Files]:
-    from rebart.data.corpora import load_corpus, load_toy_corpus
+    from rebart.corpora.splits import load_corpus, load_toy_corpus
 
     corpora = {
-        name: load_toy_corpus(name) if run.toy else load_corpus(name, machine.data_dir)
+        name: load_toy_corpus(name) if run.toy else load_corpus(name, options.data_dir)
         for name in sorted(run.corpora)
     }
     if isinstance(run, CorpusStats):
@@ -126,61 +109,53 @@ def _compute(
     if isinstance(run, BaselineFit):
         from rebart.experiments.poster_runs import fit_baselines
 
-        vectors = toy_vectors() if run.toy else load_vectors(vectors_path(run, machine.data_dir))
+        vectors = toy_vectors() if run.toy else load_vectors(vectors_path(run, options.data_dir))
         return fit_baselines(run, corpora[run.corpus], vectors)
 
     from rebart.experiments.inspection import probe_backbone
     from rebart.experiments.training_runs import TrainingJob
-    from rebart.models.hardware import choose_hardware
+    from rebart.runtime.hardware import choose_hardware
 
     if isinstance(run, Probe):
-        hardware = choose_hardware(machine.device, "fp32")
+        hardware = choose_hardware(RunOptions(device=options.device, precision="fp32"))
         say(f"{run.name}: starting on {hardware}.")
         return probe_backbone(run, corpora[run.corpus]["test"], hardware)
 
     assert isinstance(run, Training)
-    hardware = choose_hardware(
-        machine.device,
-        machine.precision,
-        distributed,
-        machine.gradient_checkpointing,
-        frozen=bool(run.recipe.lora_rank),
-        batch_tokens=machine.batch_tokens,
-        cuda_graphs=machine.cuda_graphs,
-    )
+    hardware = choose_hardware(options, bool(run.recipe.lora_rank), distributed)
     say(f"{run.name}: starting on {hardware}.")
     cache = store.cache / run.name if earlier else store.cache / run.name / UNRECORDED
     assert earlier is None or isinstance(earlier, TrainingRecord)
     return TrainingJob(run, corpora, hardware, store, cache, earlier).execute()
 
 
-def _changed_splits(record: Record, machine: Machine) -> list[str]:
+def _changed_splits(record: Record, options: RunOptions) -> list[str]:
     """The splits of which the user's copy is not the one that `record` used."""
-    from rebart.data.corpora import fingerprint, load_split
+    from rebart.corpora.splits import fingerprint, load_split
 
     changed = []
     for (name, split), recorded in record.split_fingerprints.items():
         with suppress(UserError):  # a finished run needs no corpus
-            if fingerprint(load_split(name, split, machine.data_dir)) != recorded:
+            if fingerprint(load_split(name, split, options.data_dir)) != recorded:
                 changed.append(f"{name}/{split}")
     return changed
 
 
-def _refuse_if_own_corpus_changed(record: Record, store: Store, machine: Machine) -> None:
+def _refuse_if_own_corpus_changed(record: Record, store: Store, options: RunOptions) -> None:
     """Copies of the paper's corpora may differ. A user's differs only if it was prepared anew."""
     is_own = record.run.is_on_own_corpus and not record.toy
-    if is_own and (changed := _changed_splits(record, machine)):
+    if is_own and (changed := _changed_splits(record, options)):
         raise store.refusal_to_replace(record.name, f"used an earlier {changed[0]}")
 
 
-def _warn_of_other_data(record: Record, machine: Machine) -> None:
+def _warn_of_other_data(record: Record, options: RunOptions) -> None:
     """Warn if the user's corpora or vectors are not the record's. That is no reason to rerun."""
     if record.toy:
         return
-    changed = _changed_splits(record, machine)
+    changed = _changed_splits(record, options)
     if isinstance(record, BaselineRecord):
         with suppress(UserError):
-            vectors = load_vectors(vectors_path(record.run, machine.data_dir))
+            vectors = load_vectors(vectors_path(record.run, options.data_dir))
             if vectors.fingerprint != record.vectors_fingerprint:
                 changed.append(record.settings.vectors)
     for name in changed:

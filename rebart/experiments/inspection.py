@@ -10,11 +10,11 @@ from datasets import Dataset
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 
-from rebart.data.corpora import documents, fingerprint
-from rebart.data.documents import Document, Puzzle, shuffle
-from rebart.data.names import CATEGORIES
-from rebart.data.toy import SHOWN_STORY
-from rebart.experiments.evaluation import sample_rows
+from rebart.corpora.built_in import SHOWN_STORY
+from rebart.corpora.names import CATEGORIES
+from rebart.corpora.splits import documents, fingerprint, sample_rows
+from rebart.documents import Document, Puzzle, chunks, shuffle
+from rebart.experiments.introspection import attention_norms, sentence_vectors, text_loss
 from rebart.experiments.provenance import current_provenance
 from rebart.experiments.records import (
     LAYOUTS_FILE,
@@ -35,17 +35,17 @@ from rebart.experiments.records import (
 from rebart.experiments.runs import Evaluation, Probe
 from rebart.experiments.selection import Corpora, evaluation_documents
 from rebart.files import digest
-from rebart.models.backbones import resolved_revision
-from rebart.models.formats import ADDED_TOKENS
-from rebart.models.hardware import Hardware
-from rebart.models.inference import predict_orders
-from rebart.models.introspection import attention_norms, sentence_vectors, text_loss
-from rebart.models.loading import load_model
-from rebart.models.network import ReBart
-from rebart.models.sampler import chunks
-from rebart.models.search import Search
-from rebart.models.settings import Recipe
+from rebart.method.backbones import resolved_revision
+from rebart.method.decoding import constrained_decode
+from rebart.method.formats import ADDED_TOKENS
+from rebart.method.recipe import Recipe
+from rebart.ordering.queries import Query
+from rebart.ordering.search import Search
 from rebart.progress import progress_bar
+from rebart.runtime.batched_decoding import in_batches
+from rebart.runtime.hardware import Hardware
+from rebart.runtime.loading import load_model
+from rebart.runtime.model import Model
 
 PROBE_BATCH = 16
 CLUSTERS = 5
@@ -53,12 +53,12 @@ SHOWN_FRAGMENTS = 5
 
 
 def map_attention(
-    model: ReBart, story: Sequence[str], provenance: Provenance
+    model: Model, story: Sequence[str], provenance: Provenance
 ) -> tuple[AttentionReport, bytes]:
     """Figure 7: where a trained model looks as it orders one story."""
     form, puzzle = model.format, shuffle(Document("story", tuple(story)))
     source, size = form.source(puzzle.sentences), form.vocab_size
-    [(order, _)] = predict_orders(model, [source])
+    order = in_batches(constrained_decode, model, [source])[0].order
     attention = AttentionMap(
         tokens=[
             ADDED_TOKENS[token - size] if token >= size else form.tokenizer.decode(token).strip()
@@ -69,12 +69,12 @@ def map_attention(
         norms=attention_norms(model, source, order).double().round(decimals=3).tolist(),
     )
     content = packed_lines([attention])
-    report = AttentionReport(story=tuple(story), sitting=provenance, checksum=digest(content))
+    report = AttentionReport(story=tuple(story), provenance=provenance, checksum=digest(content))
     return report, content
 
 
 def make_showcase(
-    model: ReBart, articles: int, corpora: Corpora, provenance: Provenance
+    model: Model, articles: int, corpora: Corpora, provenance: Provenance
 ) -> tuple[Showcase, Files]:
     """A mixture's order for a built-in story, and its projection of each Wikipedia category."""
     distributed, files = model.hardware.distributed, {}
@@ -82,14 +82,14 @@ def make_showcase(
         split = evaluation_documents(Evaluation(category, units=SHOWN_FRAGMENTS), corpora)
         files[projection_file(category)] = packed_lines(_project(model, split, articles))
     files = dict(sorted(item for part in distributed.gather(files) for item in part.items()))
-    [result] = Search(model, "fast")([SHOWN_STORY])
+    [result] = Search(model, "fast")([Query(SHOWN_STORY, {})])
     showcase = Showcase(
         articles=articles,
         story=SHOWN_STORY,
         order=result.order,
-        probability=float(f"{result.confidence:.6g}"),
+        probability=float(f"{result.probability:.6g}"),
         files=checksums_of(files),
-        sitting=provenance,
+        provenance=provenance,
     )
     return showcase, files
 
@@ -127,7 +127,7 @@ def probe_backbone(run: Probe, split: Dataset, hardware: Hardware) -> tuple[Prob
     return record, files
 
 
-def _story(model: ReBart, puzzle: Puzzle, weighed: bool) -> ProbedStory:
+def _story(model: Model, puzzle: Puzzle, weighed: bool) -> ProbedStory:
     source = model.format.source(puzzle.sentences)
     orders = {"true_loss": puzzle.gold, "copy_loss": range(source.num_sentences)} if weighed else {}
     losses = {name: round(text_loss(model, source, order), 2) for name, order in orders.items()}
@@ -146,7 +146,7 @@ def _layout(vectors: Any, seed: int) -> UmapLayout:
     return UmapLayout(x=x, y=y, clusters=clusters.tolist())
 
 
-def _project(model: ReBart, split: Dataset, articles: int) -> list[Point]:
+def _project(model: Model, split: Dataset, articles: int) -> list[Point]:
     """The first two principal components of the encoder's vectors for shuffled fragments."""
     vectors, labels = [], []
     for puzzle in map(shuffle, documents(split, sample_rows(len(split), articles))):

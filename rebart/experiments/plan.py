@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from rebart.data.names import CATEGORIES, CORPORA
-from rebart.data.toy import MAPPED_STORY
+from rebart.corpora.built_in import MAPPED_STORY
+from rebart.corpora.names import CATEGORIES, CORPORA
 from rebart.errors import UserError
 from rebart.experiments.profiles import Profile, Variant
 from rebart.experiments.runs import (
@@ -20,7 +20,7 @@ from rebart.experiments.runs import (
     Training,
 )
 from rebart.files import digest
-from rebart.models.settings import Recipe
+from rebart.method.recipe import Recipe
 
 ZERO_SHOT_CORPORA = tuple(corpus for corpus in CORPORA if corpus != "arxiv")  # as in Table 6
 CURVE_PERCENTS = (10, 20, 40, 60, 80)

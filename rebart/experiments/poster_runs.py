@@ -10,8 +10,8 @@ from datasets import Dataset, DatasetDict
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
-from rebart.data.corpora import documents, fingerprint
-from rebart.data.documents import Document, Puzzle, permutation, shuffle
+from rebart.corpora.splits import documents, fingerprint
+from rebart.documents import Document, Puzzle, permutation, shuffle
 from rebart.errors import UserError
 from rebart.experiments.provenance import current_provenance
 from rebart.experiments.records import (

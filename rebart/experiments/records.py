@@ -1,7 +1,6 @@
 """The record format: what a run leaves behind. A record holds no corpus text and no score.
 
-Field names are the stored keys, which the guide's page on records explains. A *sitting* is one
-uninterrupted piece of work on one machine.
+The guide's page on records explains the stored keys, which are the fields' names or aliases.
 """
 
 import gzip
@@ -9,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_serializer
+from pydantic import BaseModel, ConfigDict, Field
 
 from rebart.experiments.runs import (
     METHOD_VERSION,
@@ -24,9 +23,9 @@ from rebart.experiments.runs import (
     Training,
 )
 from rebart.files import digest
-from rebart.models.settings import Recipe
+from rebart.method.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OUTPUT_CAPS = (40, 120)  # tokens: the two limits on an output in the authors' code
 ATTENTION_FILE = "attention.json.gz"
 PROJECTION_FILE = "projection.jsonl.gz"
@@ -54,7 +53,7 @@ def checksums_of(files: Files) -> dict[str, str]:
 
 
 class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True)
+    model_config = ConfigDict(frozen=True, strict=True, validate_by_name=True)
 
 
 # The lines of the files beside record.json
@@ -128,6 +127,10 @@ class Provenance(_Stored):
     hardware: dict[str, str | int]
 
 
+# There is more than one if the work was resumed under other conditions.
+Provenances = Annotated[list[Provenance], Field(alias="sittings")]
+
+
 class TrainingReport(_Stored):
     backbone_revision: str | None
     fingerprint: str
@@ -137,14 +140,14 @@ class TrainingReport(_Stored):
     shortened: int
     trainable_parameters: int
     seconds: float
-    sittings: list[Provenance]  # more than one if the work was resumed under other conditions
+    provenances: Provenances
     losses: list[float]
 
 
 class StageReport(_Stored):
     settings: Stage
     training: TrainingReport
-    weights: str | None  # the checksum of the weights that it left; a fine-tuning stores none
+    weights: str | None  # the checksum of the weights that it left; format 1 may have none
 
 
 class BanExample(_Stored):
@@ -160,22 +163,15 @@ class EvaluationReport(_Stored):
     documents: int
     source_tokens: int
     seconds: float
-    sittings: list[Provenance]
+    provenances: Provenances
     checksum: str  # of the predictions' file
     settings: Evaluation
-    example: BanExample | None = Field(default=None, exclude_if=lambda example: example is None)
-
-    @field_serializer("settings")
-    def _stored_keys(self, settings: Evaluation) -> dict[str, object]:
-        """Format 1 stores only the settings that apply to the kind of run."""
-        others = ["percent"] if settings.decoding else ["stage", "decoding", "units", "unit_length"]
-        others += [] if settings.no_repeat_ngram_size else ["no_repeat_ngram_size"]
-        return {key: value for key, value in vars(settings).items() if key not in others}
+    example: BanExample | None = None
 
 
 class AttentionReport(_Stored):
     story: tuple[str, ...]
-    sitting: Provenance
+    provenance: Annotated[Provenance, Field(alias="sitting")]
     checksum: str
 
 
@@ -187,7 +183,7 @@ class Showcase(_Stored):
     order: list[int]
     probability: float
     files: dict[str, str]
-    sitting: Provenance
+    provenance: Annotated[Provenance, Field(alias="sitting")]
 
 
 class SplitStats(_Stored):
@@ -235,7 +231,7 @@ class Record(_Stored):
     @property
     @abstractmethod
     def work(self) -> Sequence["TrainingReport | EvaluationReport | _UntrainedRecord"]:
-        """Its pieces of work, each with its `seconds`, `sittings` and `source_tokens`."""
+        """Its pieces of work, each with its `seconds`, `provenances` and `source_tokens`."""
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -243,35 +239,40 @@ class Record(_Stored):
         return {}
 
     @property
-    def main_settings(self) -> Recipe | ProbeSettings | BaselineSettings | None:
-        """For a training, the recipe of the first stage that it trained itself."""
-        return None
-
-    @property
-    def used_revision(self) -> str | None:
-        """The commit that its backbone had, whether or not the settings named one."""
-        return None
-
-    @property
     def total_seconds(self) -> float:
         return sum(piece.seconds for piece in self.work)
 
     @property
     def provenances(self) -> list[Provenance]:
-        return [provenance for piece in self.work for provenance in piece.sittings]
+        return [provenance for piece in self.work for provenance in piece.provenances]
 
 
 class TrainingRecord(Record):
-    """The record of a `Training`. A fine-tuning and a mixture are stored under different keys."""
-
+    kind: Literal["training"] = "training"
+    stages: list[StageReport]
     evaluations: dict[str, EvaluationReport]
+    fingerprints: dict[str, dict[str, str]]  # by corpus and split
     attention: AttentionReport | None = None
     showcase: Showcase | None = None
     inherited: int = 0  # leading stages that were reused from the mixture that it branches from
 
     @property
-    @abstractmethod
-    def stage_reports(self) -> list[StageReport]: ...
+    def recipe(self) -> Recipe:
+        """The last stage's, as are `training` and `backbone_revision`."""
+        return self.stages[-1].settings.recipe
+
+    @property
+    def training(self) -> TrainingReport:
+        return self.stages[-1].training
+
+    @property
+    def backbone_revision(self) -> str | None:
+        return self.training.backbone_revision
+
+    @property
+    def split_fingerprints(self) -> dict[tuple[str, str], str]:
+        by_corpus = self.fingerprints.items()
+        return {(c, split): value for c, splits in by_corpus for split, value in splits.items()}
 
     def select(self, **settings: object) -> list[EvaluationReport]:
         """The evaluations that have these settings: by default, those after the last stage.
@@ -280,7 +281,7 @@ class TrainingRecord(Record):
         """
         if unknown := settings.keys() - Evaluation.__annotations__.keys():
             raise TypeError(f"An evaluation has no setting {min(unknown)!r}.")
-        wanted = ({"stage": len(self.stage_reports)} | settings).items()
+        wanted = ({"stage": len(self.stages)} | settings).items()
         reports = (r for r in self.evaluations.values() if wanted <= vars(r.settings).items())
         return [r for r in reports if r.settings.decoding != "contrast" or "decoding" in settings]
 
@@ -290,7 +291,7 @@ class TrainingRecord(Record):
             self.name,
             self.corpus,
             self.toy,
-            stages=tuple(report.settings for report in self.stage_reports),
+            stages=tuple(report.settings for report in self.stages),
             evaluations=tuple(report.settings for report in self.evaluations.values()),
             attention_story=self.attention.story if self.attention else None,
             showcase=self.showcase.articles if self.showcase else None,
@@ -298,7 +299,7 @@ class TrainingRecord(Record):
 
     @property
     def work(self) -> list[TrainingReport | EvaluationReport]:
-        trainings = (report.training for report in self.stage_reports[self.inherited :])
+        trainings = (report.training for report in self.stages[self.inherited :])
         return [*trainings, *self.evaluations.values()]
 
     @property
@@ -306,51 +307,6 @@ class TrainingRecord(Record):
         files = {predictions_file(name): r.checksum for name, r in self.evaluations.items()}
         files |= {ATTENTION_FILE: self.attention.checksum} if self.attention else {}
         return files | (self.showcase.files if self.showcase else {})
-
-    @property
-    def main_settings(self) -> Recipe:
-        return self.stage_reports[self.inherited].settings.recipe
-
-
-class FineTuningRecord(TrainingRecord):
-    kind: Literal["fine-tuning"] = "fine-tuning"
-    recipe: Recipe
-    training: TrainingReport
-
-    @property
-    def used_revision(self) -> str | None:
-        return self.training.backbone_revision
-
-    @property
-    def stage_reports(self) -> list[StageReport]:
-        return [
-            StageReport(settings=Stage(recipe=self.recipe), training=self.training, weights=None)
-        ]
-
-    @property
-    def split_fingerprints(self) -> dict[tuple[str, str], str]:
-        reports = self.evaluations.values()
-        evaluated = {(r.settings.corpus, r.settings.split): r.fingerprint for r in reports}
-        return {(self.corpus, "train"): self.training.fingerprint} | evaluated
-
-
-class MixtureRecord(TrainingRecord):
-    kind: Literal["mixture"] = "mixture"
-    evaluations: dict[str, EvaluationReport] = Field(alias="exams")
-    fingerprints: dict[str, dict[str, str]]  # by corpus and split
-    stages: list[StageReport]
-
-    @property
-    def stage_reports(self) -> list[StageReport]:
-        return self.stages
-
-    @property
-    def split_fingerprints(self) -> dict[tuple[str, str], str]:
-        return {
-            (corpus, split): fingerprint
-            for corpus, splits in self.fingerprints.items()
-            for split, fingerprint in splits.items()
-        }
 
 
 class _UntrainedRecord(Record):
@@ -362,7 +318,7 @@ class _UntrainedRecord(Record):
     files: dict[str, str] = {}
 
     @property
-    def sittings(self) -> list[Provenance]:
+    def provenances(self) -> list[Provenance]:
         return [self.provenance]
 
     @property
@@ -403,20 +359,12 @@ class BaselineRecord(_UntrainedRecord):
     def split_fingerprints(self) -> dict[tuple[str, str], str]:
         return {(self.corpus, split): value for split, value in self.fingerprints.items()}
 
-    @property
-    def main_settings(self) -> BaselineSettings:
-        return self.settings
-
 
 class ProbeRecord(_UntrainedRecord):
     kind: Literal["probe"] = "probe"
     settings: ProbeSettings
     backbone_revision: str | None
     fingerprint: str  # of the test split
-
-    @property
-    def used_revision(self) -> str | None:
-        return self.backbone_revision
 
     @property
     def run(self) -> Probe:
@@ -426,12 +374,8 @@ class ProbeRecord(_UntrainedRecord):
     def split_fingerprints(self) -> dict[tuple[str, str], str]:
         return {(self.corpus, "test"): self.fingerprint}
 
-    @property
-    def main_settings(self) -> ProbeSettings:
-        return self.settings
-
 
 AnyRecord = Annotated[
-    FineTuningRecord | MixtureRecord | CorpusStatsRecord | BaselineRecord | ProbeRecord,
+    TrainingRecord | CorpusStatsRecord | BaselineRecord | ProbeRecord,
     Field(discriminator="kind"),
 ]

@@ -1,12 +1,13 @@
 """The kinds of run. A run is a frozen value that says what is to be computed, and from what."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, with_config
 
-from rebart.data.names import CATEGORIES, SPLITS, TITLES
-from rebart.models.settings import Decoding, Fraction, Recipe
+from rebart.corpora.names import CATEGORIES, SPLITS, TITLES
+from rebart.method.recipe import Fraction, Recipe
+from rebart.ordering.queries import Decoding
 
 # Raise this when the same settings stop meaning the same experiment: no record matches after it.
 METHOD_VERSION = 1
@@ -19,11 +20,12 @@ NO_UNKNOWN_KEYS = ConfigDict(extra="forbid")
 class Stage:
     """One training, with a learning-rate schedule of its own.
 
-    A fine-tuning's stage trains on the run's corpus, and only has a recipe. A mixture's stage draws
+    With no `draws`, it takes the training split of the run's corpus as it is. Otherwise it draws
     documents from several corpora, and augments the given fraction of them in each way.
     """
 
     recipe: Recipe
+    saved_in: Literal["float32", "bfloat16"] = "float32"  # which evaluations and later stages get
     draws: dict[str, PositiveInt] = field(default_factory=dict)  # documents, by corpus
     lowered: Fraction = 0.1  # put in lower case
     excerpted: Fraction = 0.1  # cut down to a run of their sentences
@@ -33,7 +35,7 @@ class Stage:
 @with_config(NO_UNKNOWN_KEYS)
 @dataclass(frozen=True)
 class Evaluation:
-    """Predicting one split. Profiles and records call a mixture's evaluations `exams`."""
+    """Predicting one split."""
 
     corpus: str
     split: str = "test"
@@ -158,7 +160,7 @@ class Probe(Run):
 class Training(Run):
     """Train RE-BART in stages, each from the last one's weights, and evaluate it.
 
-    A fine-tuning has one stage, on one corpus. A mixture has any number, on many corpora.
+    A profile's corpora and variants have one stage, and its mixtures any number.
     """
 
     stages: tuple[Stage, ...]
@@ -168,28 +170,25 @@ class Training(Run):
     branch: Branch | None = None
 
     @property
-    def is_mixture(self) -> bool:
-        return self.corpus == MIXTURE
-
-    @property
     def recipe(self) -> Recipe:
         """The last stage's recipe."""
         return self.stages[-1].recipe
 
     @property
+    def trained_corpora(self) -> set[str]:
+        return {corpus for stage in self.stages for corpus in stage.draws or [self.corpus]}
+
+    @property
     def corpora(self) -> set[str]:
-        trained = (corpus for stage in self.stages for corpus in stage.draws or [self.corpus])
         evaluated = (evaluation.corpus for evaluation in self.evaluations)
-        return {*trained, *evaluated, *(CATEGORIES if self.showcase else ())}
+        return {*self.trained_corpora, *evaluated, *(CATEGORIES if self.showcase else ())}
+
+    def is_zero_shot(self, evaluation: Evaluation) -> bool:
+        return evaluation.corpus not in self.trained_corpora
 
     @property
     def parts(self) -> dict[str, object]:
         stages = {f"stage {number}": stage for number, stage in enumerate(self.stages, start=1)}
         evaluations = {f"evaluation {each.name}": each for each in self.evaluations}
         extras = {"attention": self.attention_story, "showcase": self.showcase}
-        return (
-            super().parts
-            | (stages if self.is_mixture else vars(self.recipe))
-            | evaluations
-            | {name: value for name, value in extras.items() if value}
-        )
+        return super().parts | stages | evaluations | {k: v for k, v in extras.items() if v}

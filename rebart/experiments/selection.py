@@ -1,19 +1,19 @@
 """Selecting the documents that a run trains on and is evaluated on."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from datasets import Dataset, DatasetDict
 
-from rebart.data.corpora import as_split, documents
-from rebart.data.documents import Document, permutation
-from rebart.data.names import CATEGORIES
+from rebart.corpora.names import CATEGORIES
+from rebart.corpora.splits import as_split, documents
+from rebart.documents import Document, permutation
 from rebart.errors import UserError
 from rebart.experiments.runs import Evaluation, Stage, Training
 from rebart.files import digest
-from rebart.models.settings import UNITS_PER_PASS
-from rebart.poster.fragments import cut
+from rebart.ordering.queries import UNITS_PER_PASS
+from rebart.poster.fragments import cut, in_fragments
 
 HELD_OUT_ARTICLES = 10  # one in so many
 FRAGMENTS = (2, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 6, 8, 10)  # mostly the poster's five
@@ -23,9 +23,16 @@ Corpora = Mapping[str, DatasetDict]
 
 
 def training_documents(run: Training, stage_number: int, corpora: Corpora) -> Dataset:
-    if not run.is_mixture:
-        return corpora[run.corpus]["train"]
-    return mix(run.stages[stage_number - 1], run.stages[: stage_number - 1], corpora)
+    *earlier, stage = run.stages[:stage_number]
+    return mix(stage, earlier, corpora) if stage.draws else corpora[run.corpus]["train"]
+
+
+def splits_read(run: Training, corpora: Corpora) -> list[tuple[str, str]]:
+    """Each corpus and split that a run's documents come from."""
+    read = {(corpus, "train") for corpus in run.trained_corpora}
+    read |= {(each.corpus, each.split) for each in run.evaluations}
+    read |= {(category, "test") for category in CATEGORIES if run.showcase}
+    return sorted({(c, split if split in corpora[c] else "train") for c, split in read})
 
 
 def split_of(corpora: Corpora, corpus: str, name: str) -> Dataset:
@@ -65,19 +72,9 @@ def evaluation_documents(evaluation: Evaluation, corpora: Corpora) -> Dataset:
         kept = [d for d in kept if len(set(d.sentences)) > 1 and len(d.sentences) <= UNITS_PER_PASS]
     if not kept:
         raise UserError(
-            f"No document is long enough for the exam {evaluation.name}: lower its `units`."
+            f"No document is long enough for the evaluation {evaluation.name}: lower its `units`."
         )
     return as_split(kept)
-
-
-def in_fragments(
-    whole: Iterable[Document], count: int, length: int | None = None
-) -> Iterator[Document]:
-    """Each long enough document as `count` fragments: of `length` sentences, or of all of it."""
-    for document in whole:
-        if len(document.sentences) >= count * (length or 1):
-            part = document.sentences[: length and count * length]
-            yield from filter(None, [cut(Document(document.id, part), count)])
 
 
 def _augment(

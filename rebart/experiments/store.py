@@ -6,17 +6,20 @@ import re
 import shlex
 import shutil
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
+from rebart.corpora.names import CORPORA
 from rebart.errors import UserError, summarize
-from rebart.experiments.profiles import Profile
+from rebart.experiments.profiles import Profile, load_profile
 from rebart.experiments.records import (
     FORMAT_VERSION,
     AnyRecord,
@@ -29,8 +32,8 @@ from rebart.experiments.records import (
     predictions_file,
 )
 from rebart.experiments.runs import METHOD_VERSION, Evaluation, Run, Stage, Training
-from rebart.files import atomic_folder, current_folder, digest, write_atomically
-from rebart.models.cards import WEIGHTS
+from rebart.files import atomic_folder, current_folder, digest, file_digest, write_atomically
+from rebart.ordering.folders import WEIGHTS
 from rebart.resources import RELEASED_MODEL, is_installed, project_root
 
 Line = TypeVar("Line", bound=BaseModel)
@@ -71,23 +74,27 @@ def remaining(run: Run, record: Record | None) -> Remaining:
     """What is left to do of `run`. The runner, the time estimate and the book all ask this."""
     wanted = run.parts | {"method": METHOD_VERSION}
     done = record.run.parts | {"method": record.method} if record else {}
-    if record and wanted.get("revision") and not done.get("revision"):
-        done["revision"] = record.used_revision  # it was pinned later, perhaps to what was used
     missing = [name for name in wanted if name not in done]
-    conflicts = [
-        name
-        if is_dataclass(value) or isinstance(value, tuple)
-        else f"{name} ({done[name]!r}, and now {value!r})"
-        for name, value in wanted.items()
-        if done.get(name, value) != value
-    ]
+    conflicts = list(differences(done, wanted, getattr(record, "backbone_revision", None)))
     if not isinstance(run, Training):
         return Remaining(conflicts, missing)
-    trained = len(record.stage_reports) if isinstance(record, TrainingRecord) else 0
+    trained = len(record.stages) if isinstance(record, TrainingRecord) else 0
     evaluations = tuple(e for e in run.evaluations if f"evaluation {e.name}" in missing)
     conflicts += [f"evaluation {e.name}" for e in evaluations if e.midway and e.stage <= trained]
     conflicts += [f"stage {index + 1}" for index in range(len(run.stages), trained)]
     return Remaining(conflicts, missing, run.stages[trained:], evaluations)
+
+
+def differences(
+    done: dict[str, Any], wanted: dict[str, Any], revision: str | None, owner: str = ""
+) -> Iterator[str]:
+    """The settings that differ. A backbone may since have been pinned to the `revision` used."""
+    for name, new in wanted.items():
+        old = done.get(name, new)
+        if is_dataclass(new):
+            yield from differences(vars(old), vars(new), revision, owner or f" in {name}")
+        elif old != new and (name, old, new) != ("revision", None, revision):
+            yield f"{name}{owner} ({old!r}, and now {new!r})"
 
 
 @dataclass(frozen=True)
@@ -133,10 +140,8 @@ class Store:
         if not path.parent.exists():
             return None
         try:
-            content = path.read_bytes()
-            _check_format(from_json(content), path)
-            record = _RECORD.validate_json(content)
-        except (OSError, ValueError) as error:
+            record = _RECORD.validate_json(to_json(_upgraded(from_json(path.read_bytes()), path)))
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise self._damaged(name, path, summarize(error)) from None
         for file, checksum in record.checksums.items():
             path = self.locate(name) / file
@@ -167,7 +172,7 @@ class Store:
         cached = (path for each in names for path in (self.cache / each).rglob(WEIGHTS))
         for path in [*cached, RELEASED_MODEL / WEIGHTS]:
             if stage.weights:
-                matches = path.is_file() and digest(path.read_bytes()) == stage.weights
+                matches = path.is_file() and file_digest(path).startswith(stage.weights)
             else:
                 matches = read_cached(path.with_name(REPORT), TrainingReport) == stage.training
             if matches:
@@ -236,9 +241,30 @@ def settle_cache(folder: Path, is_new: bool, replaces: bool) -> None:
     shutil.rmtree(folder / "predictions", ignore_errors=True)
 
 
-def _check_format(content: object, path: Path) -> None:
-    version = content.get("format") if isinstance(content, dict) else None
-    if not isinstance(version, int):
-        raise ValueError("no format version")
-    if version > FORMAT_VERSION:
+def _upgraded(stored: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A record.json in today's format. Format 1 had two kinds of record for a training."""
+    if (version := stored["format"]) > FORMAT_VERSION:
         raise UserError(f"{path} has format {version}, newer than this rebart's: upgrade rebart.")
+    if stored["kind"] == "fine-tuning":
+        training, settings = stored.pop("training"), {"recipe": stored.pop("recipe")}
+        stages = [{"settings": settings, "training": training, "weights": None}]
+        fingerprints = {stored["corpus"]: {"train": training["fingerprint"]}}
+        for report in stored["evaluations"].values():
+            corpus, split = report["settings"]["corpus"], report["settings"]["split"]
+            fingerprints.setdefault(corpus, {})[split] = report["fingerprint"]
+        stored |= {"kind": "training", "stages": stages, "fingerprints": fingerprints}
+    elif stored["kind"] == "mixture":
+        stored |= {"kind": "training", "evaluations": stored.pop("exams")}
+        for stage in stored["stages"]:
+            stage["settings"]["saved_in"] = "bfloat16"
+    return stored | {"format": FORMAT_VERSION}
+
+
+@cache
+def books_fingerprints(corpus: str) -> dict[tuple[str, str], str]:
+    """The fingerprints of the copy of a corpus that is behind the committed records."""
+    name = f"census-{corpus}" if corpus in CORPORA else f"poster-{corpus}"
+    with suppress(DamagedRecord):
+        if record := Store(load_profile("cpu")).read(name):
+            return record.split_fingerprints
+    return {}

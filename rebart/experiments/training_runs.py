@@ -6,16 +6,16 @@ provenance, and checkpoints, weights and half-done evaluations wait in the cache
 
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from copy import deepcopy
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from datasets import Dataset
-from pydantic import TypeAdapter
+from pydantic_core import to_json
 
-from rebart.data.corpora import fingerprint
+from rebart.corpora.splits import fingerprint
 from rebart.errors import UserError
 from rebart.experiments.evaluation import evaluate
 from rebart.experiments.inspection import make_showcase, map_attention
@@ -23,8 +23,6 @@ from rebart.experiments.provenance import current_provenance
 from rebart.experiments.records import (
     ATTENTION_FILE,
     Files,
-    FineTuningRecord,
-    MixtureRecord,
     Provenance,
     StageReport,
     TrainingRecord,
@@ -32,17 +30,22 @@ from rebart.experiments.records import (
     predictions_file,
 )
 from rebart.experiments.runs import METHOD_VERSION, Evaluation, Stage, Training
-from rebart.experiments.selection import Corpora, evaluation_documents, training_documents
-from rebart.experiments.store import REPORT, Store, read_cached, remaining
-from rebart.files import digest, write_atomically
-from rebart.models.backbones import backbone_files, resolved_revision
-from rebart.models.cards import WEIGHTS
-from rebart.models.checkpoints import save_weights
-from rebart.models.hardware import Hardware
-from rebart.models.loading import load_model
-from rebart.models.network import ReBart
-from rebart.models.training import train
+from rebart.experiments.selection import (
+    Corpora,
+    evaluation_documents,
+    splits_read,
+    training_documents,
+)
+from rebart.experiments.store import REPORT, Store, differences, read_cached, remaining
+from rebart.files import digest, file_digest, write_atomically
+from rebart.method.backbones import resolved_revision
+from rebart.ordering.folders import WEIGHTS
 from rebart.progress import say
+from rebart.runtime.fitting import fitted, training_key
+from rebart.runtime.hardware import Hardware
+from rebart.runtime.loading import load_model
+from rebart.runtime.model import Model
+from rebart.runtime.options import UNFINISHED
 
 
 @dataclass
@@ -64,7 +67,7 @@ class TrainingJob:
         self.evaluations = dict(self.earlier.evaluations) if self.earlier else {}
         self.files = self.store.files(self.earlier) if self.earlier else {}
         self.inherited = 0
-        self._model: ReBart | None = None
+        self._model: Model | None = None
 
     def execute(self) -> tuple[TrainingRecord, Files]:
         for number, stage in enumerate(self.run.stages, start=1):
@@ -82,15 +85,15 @@ class TrainingJob:
     def _reuse(self, stage: Stage, split: Dataset) -> StageReport | None:
         """The next stage's report from the earlier record, or from the mixture branched from."""
         index, branch = len(self.stages), self.run.branch
-        if self.earlier and index < len(self.earlier.stage_reports):
-            report = self.earlier.stage_reports[index]
+        if self.earlier and index < len(self.earlier.stages):
+            report = self.earlier.stages[index]
             if not _same_inputs(report, stage, split):
                 cause = f"had another version of a corpus or of the backbone in stage {index + 1}"
                 raise self.store.refusal_to_replace(self.run.name, cause)
             self.inherited = min(index + 1, self.earlier.inherited, branch.after if branch else 0)
             return report
         trunk = self.store.read(branch.of) if branch and index < branch.after else None
-        if branch and isinstance(trunk, MixtureRecord) and trunk.method == METHOD_VERSION:
+        if branch and isinstance(trunk, TrainingRecord) and trunk.method == METHOD_VERSION:
             shared = trunk.stages[: branch.after]
             if (
                 index < len(shared)
@@ -105,65 +108,54 @@ class TrainingJob:
 
     def _train(self, stage: Stage, split: Dataset, midway: list[Evaluation]) -> StageReport:
         """Train the next stage, unless the cache has its weights, and evaluate it midway."""
-        previous = self.stages[-1] if self.stages else None
-        key = [
-            METHOD_VERSION,
-            TypeAdapter(Stage).dump_python(stage, exclude_defaults=True),
-            fingerprint(split),
-            previous and previous.weights,
-            backbone_files(stage.recipe),
-            [[each.name, each.sample, fingerprint(self.splits[each])] for each in midway],
-        ]
+        start = self.store.weights(self.run.name, self.stages[-1]) if self.stages else None
+        watched = [[each.name, each.sample, fingerprint(self.splits[each])] for each in midway]
+        key = [METHOD_VERSION, training_key(stage.recipe, split, start), stage.saved_in, watched]
         folder = self.cache / digest(key)
         weights, parts = folder / WEIGHTS, folder / "predictions"
         cached = read_cached(folder / REPORT, TrainingReport) if weights.exists() else None
-        report = self.distributed.broadcast(cached) or self._fit(stage, split, midway, folder)
+        if not (report := self.distributed.broadcast(cached)):
+            report = self._fit(
+                load_model(stage.recipe, self.hardware, start), split, midway, folder
+            )
 
-        def refuse_to_load() -> ReBart:
+        def refuse_to_load() -> Model:
             raise UserError(f"{folder} has lost predictions made midway: delete it, and run again.")
 
         for evaluation in midway:
             self._evaluate(evaluation, refuse_to_load, parts)
-        checksum = digest(weights.read_bytes()) if self.run.is_mixture else None
-        return StageReport(settings=stage, training=report, weights=checksum)
+        return StageReport(settings=stage, training=report, weights=file_digest(weights)[:16])
 
     def _fit(
-        self, stage: Stage, split: Dataset, midway: list[Evaluation], folder: Path
+        self, model: Model, split: Dataset, midway: list[Evaluation], folder: Path
     ) -> TrainingReport:
         """Train, from `folder`'s checkpoint if it has one. Leaves weights and a report there."""
-        checkpoint, log = folder / "unfinished" / "checkpoint.safetensors", folder / "sittings.json"
+        log = folder / "provenances.json"
         if self.distributed.is_main:
-            if not checkpoint.exists():
+            if not any((folder / UNFINISHED).glob("[!.]*")):
                 shutil.rmtree(folder, ignore_errors=True)
-            sittings = read_cached(log, list[Provenance]) or []
-            sittings += [self.provenance] * (self.provenance not in sittings)
-            write_atomically(log, TypeAdapter(list[Provenance]).dump_json(sittings))
+            provenances = read_cached(log, list[Provenance]) or []
+            provenances += [self.provenance] * (self.provenance not in provenances)
+            write_atomically(log, to_json(provenances))
         self.distributed.barrier()
 
-        start = self.store.weights(self.run.name, self.stages[-1]) if self.stages else None
-        model = load_model(stage.recipe, self.hardware, start)
-        evaluate_now = partial(
-            self._evaluate, get_model=lambda: model, parts=folder / "predictions"
-        )
-        callbacks = [(each.percent, partial(evaluate_now, each)) for each in midway]
-        history = train(model, split, checkpoint, callbacks)
-        history.seconds = round(history.seconds, 1)
-        report = TrainingReport(
-            **asdict(history),
-            backbone_revision=resolved_revision(stage.recipe),
-            fingerprint=fingerprint(split),
-            trainable_parameters=sum(weight.numel() for weight in model.trainable().values()),
-            sittings=read_cached(log, list[Provenance]) or [],
-        )
-        if self.distributed.is_main:
-            # A mixture is saved in bf16, so evaluations and later stages use what is released.
-            dtype = torch.bfloat16 if self.run.is_mixture else torch.float32
-            save_weights(folder / WEIGHTS, model, dtype)
-            write_atomically(folder / REPORT, report.model_dump_json().encode())
-            shutil.rmtree(checkpoint.parent, ignore_errors=True)
+        evaluate = partial(self._evaluate, get_model=lambda: model, parts=folder / "predictions")
+        callbacks = [(each.percent, partial(evaluate, each)) for each in midway]
+        dtype = getattr(torch, self.run.stages[len(self.stages)].saved_in)
+        with fitted(model, split, folder.name, folder / WEIGHTS, dtype, callbacks) as history:
+            history.seconds = round(history.seconds, 1)
+            report = TrainingReport(
+                **asdict(history),
+                backbone_revision=resolved_revision(model.recipe),
+                fingerprint=fingerprint(split),
+                trainable_parameters=sum(weight.numel() for weight in model.trainable().values()),
+                provenances=read_cached(log, list[Provenance]) or [],
+            )
+            if self.distributed.is_main:
+                write_atomically(folder / REPORT, report.model_dump_json().encode())
         return self.distributed.broadcast(report)
 
-    def _latest_model(self) -> ReBart:
+    def _latest_model(self) -> Model:
         """The model that the last finished stage left, loaded when it is first needed."""
         if not self._model:
             stage = self.stages[-1]
@@ -173,7 +165,7 @@ class TrainingJob:
         return self._model
 
     def _evaluate(
-        self, evaluation: Evaluation, get_model: Callable[[], ReBart], parts: Path
+        self, evaluation: Evaluation, get_model: Callable[[], Model], parts: Path
     ) -> None:
         split, name = self.splits[evaluation], evaluation.name
         self.evaluations[name], self.files[predictions_file(name)] = evaluate(
@@ -183,22 +175,11 @@ class TrainingJob:
     def _record(self) -> TrainingRecord:
         """Make the attention map or the showcase if one is due, and put the record together."""
         run, earlier = self.run, self.earlier
-        shared: dict[str, Any] = {"name": run.name, "corpus": run.corpus, "toy": run.toy}
-        if not run.is_mixture:
-            attention = earlier.attention if earlier else None
-            if run.attention_story and not attention:
-                attention, self.files[ATTENTION_FILE] = map_attention(
-                    self._latest_model(), run.attention_story, self.provenance
-                )
-            return FineTuningRecord(
-                **shared,
-                recipe=self.stages[0].settings.recipe,
-                training=self.stages[0].training,
-                evaluations=self.evaluations,
-                attention=attention,
+        attention, showcase = (earlier.attention, earlier.showcase) if earlier else (None, None)
+        if run.attention_story and not attention:
+            attention, self.files[ATTENTION_FILE] = map_attention(
+                self._latest_model(), run.attention_story, self.provenance
             )
-
-        showcase = earlier.showcase if earlier else None
         if showcase and self.todo.stages:  # new stages make the old showcase stale
             self.files = {name: f for name, f in self.files.items() if name not in showcase.files}
             showcase = None
@@ -208,17 +189,20 @@ class TrainingJob:
                 model, run.showcase, self.corpora, self.provenance
             )
             self.files |= projections
-        fingerprints = {
-            corpus: {name: fingerprint(split) for name, split in splits.items()}
-            for corpus, splits in self.corpora.items()
-        }
-        return MixtureRecord(
-            **shared,
+        fingerprints = deepcopy(earlier.fingerprints) if earlier else {}
+        for corpus, name in splits_read(run, self.corpora):
+            if name not in fingerprints.setdefault(corpus, {}):
+                fingerprints[corpus][name] = fingerprint(self.corpora[corpus][name])
+        return TrainingRecord(
+            name=run.name,
+            corpus=run.corpus,
+            toy=run.toy,
             stages=self.stages,
-            exams=self.evaluations,
+            evaluations=self.evaluations,
+            fingerprints=fingerprints,
+            attention=attention,
             showcase=showcase,
             inherited=self.inherited,
-            fingerprints=fingerprints | getattr(earlier, "fingerprints", {}),
         )
 
 
@@ -228,7 +212,5 @@ def _same_inputs(report: StageReport, stage: Stage, split: Dataset) -> bool:
     is_local = Path(stage.recipe.backbone).is_dir()
     if is_local and revision not in (None, resolved_revision(stage.recipe)):
         return False
-    settings = report.settings
-    if revision and revision == stage.recipe.revision:  # it may have been pinned since
-        settings = replace(settings, recipe=replace(settings.recipe, revision=revision))
-    return (settings, report.training.fingerprint) == (stage, fingerprint(split))
+    changed = any(differences(vars(report.settings), vars(stage), revision))
+    return not changed and report.training.fingerprint == fingerprint(split)

@@ -1,8 +1,9 @@
 """Cutting an article into runs of sentences, which are then ordered as sentences are."""
 
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
 
-from rebart.data.documents import Document, permutation
+from rebart.documents import Document, permutation
 
 
 def cut(document: Document, count: int, ends: int | None = None) -> Document | None:
@@ -20,3 +21,13 @@ def cut(document: Document, count: int, ends: int | None = None) -> Document | N
     if ends:
         runs = [run[:ends] + run[ends:][-ends:] for run in runs]
     return Document(document.id, tuple(map(" ".join, runs)))
+
+
+def in_fragments(
+    whole: Iterable[Document], count: int, length: int | None = None
+) -> Iterator[Document]:
+    """Each long enough document as `count` fragments: of `length` sentences, or of all of it."""
+    for document in whole:
+        if len(document.sentences) >= count * (length or 1):
+            part = document.sentences[: length and count * length]
+            yield from filter(None, [cut(Document(document.id, part), count)])

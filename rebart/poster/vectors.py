@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from rebart.data.streams import open_input, read_lines
-from rebart.data.toy import toy_words
+from rebart.corpora.built_in import toy_words
 from rebart.errors import UserError
 from rebart.files import digest
+from rebart.readers.streams import open_input, read_lines
 
 TOY_DIMENSIONS = 32
 

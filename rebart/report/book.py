@@ -21,7 +21,7 @@ import papermill
 from traitlets.config import Config
 
 from rebart.errors import UserError
-from rebart.experiments.execution import Machine, require
+from rebart.experiments.execution import require
 from rebart.experiments.plan import plan
 from rebart.experiments.profiles import Profile, load_profile
 from rebart.experiments.store import Store
@@ -30,6 +30,7 @@ from rebart.progress import say
 from rebart.report.contents import chapter_notebooks, write_sources
 from rebart.report.shown_runs import shown_runs
 from rebart.resources import is_installed, project_root
+from rebart.runtime.options import RunOptions
 
 MANIFEST = ".rebart-files"  # what a build wrote, and the next may delete
 JUPYTER_BOOK = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
@@ -38,7 +39,7 @@ MOST_KERNELS = 4
 SOCKETS_FOLDER = "/tmp" if os.name == "posix" else None
 
 
-def reproduce_book(store: Store, machine: Machine, out: Path, run_missing: bool | None) -> Path:
+def reproduce_book(store: Store, options: RunOptions, out: Path, run_missing: bool | None) -> Path:
     """Execute the notebooks and build `out/html`. Returns its first page."""
     html = out / "html"
     if html.exists() and any(html.iterdir()) and not (html / "_static" / "rebart.css").exists():
@@ -47,11 +48,11 @@ def reproduce_book(store: Store, machine: Machine, out: Path, run_missing: bool 
         )
     # Done here and not in the notebooks, so that the progress bars reach the terminal.
     for run, its_store in shown_runs(store, run_missing=run_missing).values():
-        require(run, its_store, machine, run_missing)
+        require(run, its_store, options, run_missing)
     with exclusive(html), tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / "book"
         write_sources(store.profile, source)
-        write_chapters(source / "chapters", store, machine)
+        write_chapters(source / "chapters", store, options)
         say("Building the book")
         publish(build_html(source), html)
     return html / "index.html"
@@ -87,12 +88,12 @@ def stamp(notebook: Path, store: Store) -> str:
     )
 
 
-def write_chapters(folder: Path, store: Store, machine: Machine) -> None:
+def write_chapters(folder: Path, store: Store, options: RunOptions) -> None:
     """Execute the profile's chapters into `folder`. The records must be there."""
     parameters = {
         "profile": store.profile.source,
-        "device": machine.device,
-        "data_dir": machine.data_dir and str(machine.data_dir.absolute()),
+        "device": options.device,
+        "data_dir": options.data_dir and str(options.data_dir.absolute()),
         "results_dir": store.results_dir and str(store.results_dir.absolute()),
         "run_missing": False,
     }
@@ -116,7 +117,7 @@ def refresh_chapters() -> None:
         raise UserError("Only a checkout has chapters to refresh: use `rebart reproduce`.")
     chapters = project_root() / "book" / "chapters"
     with atomic_folder(chapters, [path.name for path in chapters.glob("*.ipynb")]) as folder:
-        write_chapters(folder, Store(load_profile("cpu")), Machine())
+        write_chapters(folder, Store(load_profile("cpu")), RunOptions())
 
 
 def _execute(notebook: Path, parameters: dict[str, Any]) -> Any:

@@ -1,17 +1,15 @@
 """A run's settings, hardware and stand-ins, in words."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from itertools import pairwise
 
 from pydantic import TypeAdapter
 
-from rebart.data.names import CATEGORIES, CORPORA
+from rebart.corpora.names import CATEGORIES, CORPORA
 from rebart.experiments.costs import duration
-from rebart.experiments.profiles import load_profile
-from rebart.experiments.records import MixtureRecord, Provenance, Record
-from rebart.experiments.store import Store
-from rebart.models.settings import Recipe
+from rebart.experiments.records import Provenance, Record, TrainingRecord
+from rebart.experiments.store import books_fingerprints
+from rebart.method.recipe import Recipe
 from rebart.report.markup import code_span
 
 PAPERS_BACKBONES = ("facebook/bart-large", "google-t5/t5-large")
@@ -49,7 +47,7 @@ def describe_recipe(recipe: Recipe) -> dict[str, str]:
     }
 
 
-def describe_mixture(record: MixtureRecord) -> dict[str, str]:
+def describe_mixture(record: TrainingRecord) -> dict[str, str]:
     trainings, last = [stage.training for stage in record.stages], record.stages[-1]
     recipe, commit = describe_recipe(last.settings.recipe), last.training.backbone_revision
     return {
@@ -62,20 +60,22 @@ def describe_mixture(record: MixtureRecord) -> dict[str, str]:
         "Source tokens": f"{sum(training.source_tokens for training in trainings):,}",
         "Training time": duration(sum(training.seconds for training in trainings)),
         "Hardware": "; ".join(
-            dict.fromkeys(str(s.hardware["device"]) for t in trainings for s in t.sittings)
+            dict.fromkeys(str(s.hardware["device"]) for t in trainings for s in t.provenances)
         ),
     }
 
 
 def describe_settings(record: Record) -> str:
     """The record's settings, where they are not the defaults. A later stage lists its changes."""
-    if not isinstance(record, MixtureRecord):
-        return _listed(_chosen(record.main_settings))
+    if not isinstance(record, TrainingRecord):
+        return _listed(_chosen(getattr(record, "settings", None)))
     first, *later = (stage.settings.recipe for stage in record.stages[record.inherited :])
     stages = [_chosen(first)] + [
         {name: value for name, value in vars(recipe).items() if vars(before)[name] != value}
         for before, recipe in pairwise([first, *later])
     ]
+    if len(record.stages) == 1:
+        return _listed(stages[0])
     numbered = enumerate(stages, start=record.inherited + 1)
     return " ".join(f"Stage {number}: {_listed(settings)}." for number, settings in numbered)
 
@@ -104,8 +104,8 @@ def describe_stand_ins(records: Sequence[Record], corpora: Iterable[str]) -> str
     """A sentence that says which of these records' backbones and `corpora` are not the paper's."""
     if any(record.toy for record in records):
         return "Tiny models and toy stories stand in for the paper's."
-    backbones = dict.fromkeys(getattr(record.main_settings, "backbone", None) for record in records)
-    others = (name for name in backbones if name and name not in PAPERS_BACKBONES)
+    backbones = dict.fromkeys(r.recipe.backbone for r in records if isinstance(r, TrainingRecord))
+    others = (name for name in backbones if name not in PAPERS_BACKBONES)
     notes = [f"{code_span(name)} stands in for the paper's backbone" for name in others]
     copies = (c for c in corpora if c in CORPUS_CAVEATS and used_our_copy(records, c))
     notes += [f"our {CORPORA[corpus]} {CORPUS_CAVEATS[corpus]}" for corpus in copies]
@@ -115,11 +115,4 @@ def describe_stand_ins(records: Sequence[Record], corpora: Iterable[str]) -> str
 def used_our_copy(records: Iterable[Record], corpus: str) -> bool:
     """Whether any of `records` used the copy of `corpus` that is behind the committed records."""
     used = {item for record in records for item in record.split_fingerprints.items()}
-    return bool(used & _our_copy(corpus))
-
-
-@cache
-def _our_copy(corpus: str) -> set[tuple[tuple[str, str], str]]:
-    name = f"census-{corpus}" if corpus in CORPORA else f"poster-{corpus}"
-    record = Store(load_profile("cpu")).read(name)
-    return set(record.split_fingerprints.items()) if record else set()
+    return bool(used & books_fingerprints(corpus).items())

@@ -4,8 +4,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from rebart.data.documents import Puzzle, arrange
-from rebart.models.formats import with_markers
+from rebart.documents import Puzzle, arrange
+from rebart.method.formats import with_markers
 from rebart.report.figures import canvas
 
 BLUE, AMBER, GREY = "#cfe3f1", "#f8e3b8", "#ececec"

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from rebart.analysis.statistics import Estimate
 from rebart.report.numbers import Value
+from rebart.statistics import Estimate
 
 LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}

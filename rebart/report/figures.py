@@ -14,9 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from rebart.analysis.statistics import METRICS, Estimate
-from rebart.data.names import CORPORA
+from rebart.corpora.names import CORPORA
+from rebart.metrics import METRICS
 from rebart.report.markup import caption_html, data_address, download_link
+from rebart.statistics import Estimate
 
 PALETTE = sns.color_palette("colorblind")
 _HUES = (*(PALETTE[i] for i in (0, 1, 2, 4)), (0.15, 0.15, 0.15), PALETTE[9], PALETTE[7])

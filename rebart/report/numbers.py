@@ -9,8 +9,8 @@ from numbers import Integral
 
 import pandas as pd
 
-from rebart.analysis.published import Published
-from rebart.analysis.statistics import Estimate
+from rebart.published import Published
+from rebart.statistics import Estimate
 
 FORMATS = {"Acc": ".1%", "PMR": ".1%", "τ": ".3f"}  # by column
 DIFFERENCES = {column: f"+{spec}" for column, spec in FORMATS.items()}

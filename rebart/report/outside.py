@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from rebart.data.prediction_files import by_id, read_predictions
 from rebart.errors import UserError
 from rebart.experiments.profiles import OutsidePredictions
 from rebart.experiments.records import Prediction
 from rebart.progress import say
+from rebart.readers.predictions import by_id, read_predictions
 
 
 def read_outside(entry: OutsidePredictions, main: Sequence[Prediction]) -> list[Prediction]:
@@ -30,7 +30,9 @@ def read_outside(entry: OutsidePredictions, main: Sequence[Prediction]) -> list[
         )
     for ours in main:
         if rows[ours.id].gold != ours.gold:
-            raise UserError(f"{rows[ours.id].place} has another shuffle than the book's: {remedy}.")
+            raise UserError(
+                f"{rows[ours.id].location} has another shuffle than the book's: {remedy}."
+            )
     if others := len(rows.keys() - {ours.id for ours in main}):
         say(f"{entry.file}: {others:,} rows are left out, as {run} was not tested on them.")
     return [Prediction(id=p.id, gold=p.gold, predicted=rows[p.id].predicted) for p in main]

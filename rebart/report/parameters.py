@@ -13,12 +13,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
-from rebart.data.names import check_corpus
-from rebart.data.segmentation import Layout, Segmenter
-from rebart.data.user_files import UnitKind
+from rebart.corpora.names import check_corpus
 from rebart.errors import UserError
-from rebart.models.settings import Quality
-from rebart.ordering import checked_document
+from rebart.ordering.queries import Quality, checked_query
+from rebart.readers.segmentation import Layout, Segmenter
+from rebart.readers.user_files import UnitKind
 
 INJECTED_CELL = "# Parameters\n"  # how papermill's cell begins
 
@@ -102,7 +101,7 @@ class TextParameters(Parameters):
         if isinstance(units, str):
             cut = segmenter.paragraphs if self.unit == "paragraph" else segmenter.sentences
             units = [unit.text for unit in cut(units, "text")]
-        return None if units is None else checked_document(units, "Parameter text")[0]
+        return None if units is None else [*checked_query(units, "Parameter text")[0]]
 
 
 def _refuse_unknown_names(executed_cells: list[str], known: list[str]) -> None:

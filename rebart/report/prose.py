@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from IPython.display import Markdown, display
 
-from rebart.analysis.statistics import Estimate, NoEvidence
 from rebart.report.numbers import format_number
+from rebart.statistics import Estimate, NoEvidence
 
 Key = TypeVar("Key")
 NO_FINDING = "This profile lacks the runs to say."

@@ -11,12 +11,11 @@ from IPython.display import Markdown, display
 
 from rebart.analysis.claims.verdicts import Finding, qualify
 from rebart.analysis.probes import Probed
-from rebart.analysis.published import POSTER_MODELS, published_documents_seen
-from rebart.analysis.statistics import NoEvidence, in_common
+from rebart.analysis.scoring import in_common
 from rebart.analysis.text_scoring import Matching
-from rebart.data.names import CATEGORIES, CORPORA, title
+from rebart.corpora.names import CATEGORIES, CORPORA, title
 from rebart.errors import UserError
-from rebart.experiments.execution import Machine, require
+from rebart.experiments.execution import require
 from rebart.experiments.plan import marker_run, poster_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import (
@@ -27,7 +26,6 @@ from rebart.experiments.records import (
     AttentionMap,
     BanExample,
     EvaluationReport,
-    FineTuningRecord,
     Point,
     Prediction,
     ProbedStory,
@@ -39,6 +37,7 @@ from rebart.experiments.records import (
 )
 from rebart.experiments.runs import BaselineFit, Evaluation, Training
 from rebart.experiments.store import Line, Store
+from rebart.published import POSTER_MODELS, published_documents_seen
 from rebart.report.descriptions import STAND_INS, describe_stand_ins, used_our_copy
 from rebart.report.findings import judge
 from rebart.report.markup import code_span
@@ -46,6 +45,8 @@ from rebart.report.outside import read_outside
 from rebart.report.parameters import Parameters
 from rebart.report.prose import listed
 from rebart.report.shown_runs import check_run_name, shown_runs
+from rebart.runtime.options import RunOptions
+from rebart.statistics import NoEvidence
 
 RECIPE_NAMES = {"gpu": "paper's recipe", "cpu": "LoRA"}
 TOY_NOTICE = (
@@ -77,7 +78,7 @@ class BanTest(NamedTuple):
     """One model's predictions for the same documents, without and with a ban on bigrams."""
 
     study: "Study"
-    record: FineTuningRecord
+    record: TrainingRecord
     free: list[Prediction]
     banned: list[Prediction]
     example: BanExample | None
@@ -87,7 +88,7 @@ class Pair(NamedTuple):
     """Markers' and text's predictions for the same test documents, after the same training."""
 
     study: "Study"
-    record: FineTuningRecord  # of the markers' run
+    record: TrainingRecord  # of the markers' run
     markers: list[Prediction]
     text: list[Prediction]
 
@@ -106,7 +107,7 @@ class Study:
         self.parameters = parameters
         self.profile = profile = load_profile(parameters.profile, parameters.recipe)
         self.store = Store(profile, parameters.results_dir)
-        self.machine = Machine(parameters.data_dir, parameters.device)
+        self.options = RunOptions(parameters.data_dir, parameters.device)
         known = dict.fromkeys([*(CORPORA if profile.is_replication else ()), *profile.recipes])
         asked = dict.fromkeys(parameters.corpora or known)
         if unknown := asked.keys() - known:
@@ -228,7 +229,7 @@ class Study:
 
     def pair(self, markers: str, text: str) -> Pair | None:
         record = self.record(markers)
-        if not (isinstance(record, FineTuningRecord) and text in self.runs):
+        if not (isinstance(record, TrainingRecord) and text in self.runs):
             return None
         both = in_common(*(self.predictions(run, record.corpus) for run in (markers, text)))
         return Pair(self, record, both[0], both[1]) if both[0] else None
@@ -262,7 +263,7 @@ class Study:
             for banned in evaluations:
                 if (banned.corpus, banned.no_repeat_ngram_size) == (corpus, 2):
                     record = self.record(name)
-                    assert isinstance(record, FineTuningRecord)
+                    assert isinstance(record, TrainingRecord)
                     both = in_common(*(self.predictions(name, e) for e in (corpus, banned.name)))
                     example = record.evaluations[banned.name].example
                     tests.append(BanTest(self, record, both[0], both[1], example))
@@ -309,7 +310,7 @@ class Study:
     def budget(self, corpus: str, run: str | None = None) -> float:
         """The documents that a run, or the main one, trained on, as a fraction of the paper's."""
         record = self.record(run or f"marker-{corpus}")
-        if not isinstance(record, FineTuningRecord):
+        if not isinstance(record, TrainingRecord):
             raise NoEvidence(run)
         return record.training.documents / published_documents_seen(corpus)
 
@@ -368,11 +369,11 @@ class Study:
                 run, run_missing = changed, run_missing is not False
         elif name in self.profile.changed_runs:  # asking for another recipe is asking to train
             run_missing = run_missing is not False
-        if isinstance(run, Training) and parameters.corpora and not run.is_mixture:
+        if isinstance(run, Training) and parameters.corpora:
             # Zero-shot tests on corpora that were not asked for are shown if the record has them.
-            needed = tuple(each for each in run.evaluations if each.corpus in parameters.corpora)
-            run = replace(run, evaluations=needed)
-        return require(run, self._stores[name], self.machine, run_missing)
+            asked = {*run.trained_corpora, *parameters.corpora}
+            run = replace(run, evaluations=tuple(e for e in run.evaluations if e.corpus in asked))
+        return require(run, self._stores[name], self.options, run_missing)
 
     def _lines(self, run: str, file: str, kind: type[Line]) -> list[Line]:
         record = self.record(run)

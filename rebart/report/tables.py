@@ -10,7 +10,7 @@ import pandas as pd
 from IPython.display import HTML
 
 from rebart.analysis.claims.verdicts import Finding
-from rebart.analysis.statistics import METRICS
+from rebart.metrics import METRICS
 from rebart.report.exports import as_csv, as_latex
 from rebart.report.markup import caption_html, download_link
 from rebart.report.numbers import EMPTY, FORMATS, Value, format_number

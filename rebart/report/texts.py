@@ -10,7 +10,7 @@ from typing import Any
 from IPython.display import HTML, Markdown
 
 import rebart
-from rebart.ordering import Ordering
+from rebart.ordering.interface import Ordering
 from rebart.report.tables import NOTHING_RUN
 
 

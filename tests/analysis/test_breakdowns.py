@@ -17,7 +17,7 @@ from rebart.analysis.breakdowns import (
     tenths,
 )
 from rebart.analysis.probes import purity
-from rebart.analysis.statistics import in_common, paired_difference
+from rebart.analysis.scoring import in_common, paired_difference
 from rebart.experiments.records import Prediction
 from rebart.report.figures import canvas, draw_curves
 

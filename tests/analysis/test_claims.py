@@ -13,10 +13,10 @@ from rebart.analysis.breakdowns import swaps
 from rebart.analysis.claims import systems, transfer, trends
 from rebart.analysis.claims.verdicts import check_claim, most_faithful, qualify, with_holm
 from rebart.analysis.probes import Probed
-from rebart.analysis.statistics import Estimate, NoEvidence
-from rebart.data.documents import permutation
+from rebart.documents import permutation
 from rebart.experiments.records import AttentionMap, Prediction, ProbedStory, UmapLayout
 from rebart.report.tables import findings_table
+from rebart.statistics import Estimate, NoEvidence
 
 
 def rotated(gold):

@@ -1,8 +1,8 @@
 import pytest
 
-from rebart.analysis.statistics import NoEvidence
 from rebart.analysis.text_scoring import capped, scores_under
 from rebart.experiments.records import CappedText, Prediction
+from rebart.statistics import NoEvidence
 
 GOLD = [2, 0, 1]
 

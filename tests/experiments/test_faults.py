@@ -12,16 +12,17 @@ from pathlib import Path
 import pytest
 import torch
 import workers
-from helpers import stop_before_the_record, with_recipe
+from helpers import plain_model, save_backbone, stop_before_the_record, with_recipe
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from rebart import UserError
-from rebart.experiments.execution import Machine, execute, require
+from rebart.experiments.execution import execute, require
 from rebart.experiments.runs import Evaluation
-from rebart.models import checkpoints
-from rebart.models.hardware import choose_hardware
-from rebart.models.network import ReBart
+from rebart.method.network import ReBart
+from rebart.runtime import checkpoints
+from rebart.runtime.options import RunOptions
 
-CPU = Machine(device="cpu")
+CPU = RunOptions(device="cpu")
 
 
 @pytest.fixture(autouse=True)
@@ -98,19 +99,33 @@ def full_gpu(*_):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "fatal", "failure", "message"),
+    ("owner", "name", "fatal", "failure", "message", "steps_left"),
     [
-        (checkpoints, "save_file", 3, full_disk_in_safetensors, "No space left"),
-        (Path, "write_bytes", 4, full_disk, "No space left"),
-        (Path, "write_bytes", 8, full_disk, "No space left"),
-        (ReBart, "forward", 3, lambda *_: torch.empty(2**60, dtype=torch.uint8), "Memory ran out"),
-        (ReBart, "forward", 3, full_gpu, "Memory ran out"),
-        (ReBart, "forward", 3, lambda m, *_: m.markers.sum() * torch.nan, "not finite at step 3"),
+        (checkpoints, "save_file", 3, full_disk_in_safetensors, "No space left", 2),
+        (Path, "write_bytes", 4, full_disk, "No space left", 0),
+        (Path, "write_bytes", 8, full_disk, "No space left", 0),
+        (
+            ReBart,
+            "forward",
+            3,
+            lambda *_: torch.empty(2**60, dtype=torch.uint8),
+            "Memory ran out",
+            2,
+        ),
+        (ReBart, "forward", 3, full_gpu, "Memory ran out", 2),
+        (
+            ReBart,
+            "forward",
+            3,
+            lambda m, *_: m.markers.sum() * torch.nan,
+            "not finite at step 3",
+            2,
+        ),
     ],
     ids=["checkpoint", "predictions", "record", "memory", "GPU memory", "loss"],
 )
 def test_a_fault_is_explained_and_loses_nothing(
-    run, store, capsys, owner, name, fatal, failure, message
+    run, store, owner, name, fatal, failure, message, steps_left
 ):
     before = require(run, store, CPU)
     with pytest.MonkeyPatch.context() as patch:
@@ -119,9 +134,10 @@ def test_a_fault_is_explained_and_loses_nothing(
             execute(run, store, CPU, redo=True)
     assert store.matching(run) == before
     assert not list(store.root.rglob("*.new"))
-    capsys.readouterr()
-    execute(run, store, CPU, redo=True)
-    assert " 0/4 " not in capsys.readouterr().err  # training did not start over
+    steps = []
+    with register_optimizer_step_post_hook(lambda *_: steps.append(1)):
+        execute(run, store, CPU, redo=True)
+    assert len(steps) == steps_left
     assert essence(store.matching(run)) == essence(before)
 
 
@@ -176,18 +192,14 @@ class Trap:
 
 
 def test_no_pickle_is_executed(run, tmp_path):
-    hardware = choose_hardware("cpu")
-    model, folder, sprung = ReBart(run.recipe, hardware), tmp_path / "model", tmp_path / "sprung"
-    model.backbone.save_pretrained(folder)
-    model.format.tokenizer.save_pretrained(folder)
-    local = replace(run.recipe, backbone=str(folder))
-    assert ReBart(local, hardware).format.number_ids == model.format.number_ids
+    folder, sprung = save_backbone(tmp_path / "model"), tmp_path / "sprung"
+    model = plain_model(local := replace(run.recipe, backbone=str(folder)))
 
     (folder / "model.safetensors").unlink()
     trap = folder / "pytorch_model.bin"
     torch.save({"model.shared.weight": Trap(sprung)}, trap)
     with pytest.raises(UserError, match="Cannot load the backbone"):
-        ReBart(local, hardware)
+        plain_model(local)
     with pytest.raises(UserError, match="damaged"):
         checkpoints.load_checkpoint(trap, model, None)
     assert not sprung.exists()

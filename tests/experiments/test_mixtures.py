@@ -12,24 +12,25 @@ from safetensors.torch import load_file
 
 import rebart
 from rebart.analysis.calibration import confidences, fit_calibration
-from rebart.data.corpora import as_split, documents
-from rebart.data.documents import Document, arrange, shuffle
-from rebart.data.toy import toy_split
+from rebart.corpora.built_in import toy_split
+from rebart.corpora.splits import as_split, documents
+from rebart.documents import Document, arrange, shuffle
 from rebart.experiments import evaluation, store, training_runs
 from rebart.experiments.costs import estimate_cost
-from rebart.experiments.execution import Machine, execute, require
+from rebart.experiments.execution import execute, require
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.runs import Evaluation, Stage
 from rebart.experiments.selection import evaluation_documents, mix, split_of
 from rebart.experiments.store import Store
-from rebart.models.settings import Recipe
+from rebart.method.recipe import Recipe
 from rebart.report.descriptions import describe_settings
+from rebart.runtime.options import RunOptions
 
 FIRST = "{ draws = { rocstories = 600, wikipedia_film = 20 } }"
 SECOND = "{ draws = { sind = 30 }, recipe = { learning_rate = 1e-4 } }"
 WATCHED = '{ corpus = "rocstories", split = "validation", stage = 1 }'
 LAST = '{ corpus = "sind", split = ["validation", "test"], decoding = ["fast", "best"] }'
-CPU = Machine(device="cpu")
+CPU = RunOptions(device="cpu")
 
 
 def store_of(folder, stages=(FIRST, SECOND), exams=(WATCHED, LAST), more=""):
@@ -130,7 +131,7 @@ def test_instalments_on_machines_without_the_cache_give_what_one_sitting_does(
 def test_a_changed_stage_needs_a_redo_which_takes_nothing_over(whole, tmp_path):
     shutil.copytree(whole.root, tmp_path / "results")
     own = store_of(tmp_path, [FIRST.replace("600", "40"), SECOND])
-    with pytest.raises(rebart.UserError, match=r"differs in stage 1.*--redo"):
+    with pytest.raises(rebart.UserError, match=r"draws in stage 1.*--redo"):
         released(own)
     execute(own.profile.mixtures["released"], own, CPU, redo=True)
     changed, before = released(own), released(whole)
@@ -175,7 +176,7 @@ def test_a_stopped_redo_leaves_the_weights_of_the_record(whole, cli, tmp_path, m
 
     shutil.copytree(whole.root, tmp_path / "results")
     own = store_of(tmp_path)
-    monkeypatch.setattr(training_runs, "train", interrupt)
+    monkeypatch.setattr(training_runs, "fitted", interrupt)
     with pytest.raises(KeyboardInterrupt):
         execute(own.profile.mixtures["released"], own, CPU, redo=True)
     assert export(cli, own, tmp_path / "model").status == 0

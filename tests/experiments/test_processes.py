@@ -8,10 +8,11 @@ import pytest
 import workers
 
 from rebart.experiments import evaluation
-from rebart.experiments.execution import Machine, require
+from rebart.experiments.execution import require
 from rebart.experiments.plan import marker_run, plan
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
+from rebart.runtime.options import RunOptions
 
 COUNTING_REBART = """
 import gc, os, sys, weakref
@@ -64,7 +65,7 @@ def test_two_processes_do_the_work_of_one(profile_file, tmp_path, monkeypatch, l
         marker_run(alone.profile, "rocstories"),
     )
     monkeypatch.setattr(evaluation, "PART_SIZE", 25)
-    expected = require(run, alone, Machine(device="cpu", precision="fp32"))
+    expected = require(run, alone, RunOptions(device="cpu", precision="fp32"))
 
     script = tmp_path / "counting.py"
     script.write_text(COUNTING_REBART)
@@ -83,7 +84,7 @@ def test_two_processes_do_the_work_of_one(profile_file, tmp_path, monkeypatch, l
     )
 
     record = shared.matching(run)
-    assert record.training.sittings[0].hardware["processes"] == 2
+    assert record.training.provenances[0].hardware["processes"] == 2
     assert record.training.losses == pytest.approx(expected.training.losses, abs=3e-4)
     assert record.training.source_tokens == expected.training.source_tokens
     ours, theirs = (s.predictions(run.name, "rocstories") for s in (shared, alone))

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from rebart.analysis.published import published_by_corpus
 from rebart.experiments.profiles import load_profile
-from rebart.models.settings import Recipe
+from rebart.method.recipe import Recipe
+from rebart.published import published_by_corpus
 from rebart.resources import project_root
 
 OWN = '[recipe]\nbackbone = "first"\nrevision = "abc"\ndocuments = 7\n[corpora]\n'

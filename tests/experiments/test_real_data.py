@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 from transformers import AutoTokenizer
 
-from rebart.data.corpora import documents, fingerprint, load_corpus
-from rebart.data.documents import shuffle
-from rebart.data.names import CORPORA
+from rebart.corpora.names import CORPORA
+from rebart.corpora.splits import documents, fingerprint, load_corpus
+from rebart.documents import shuffle
 from rebart.experiments.plan import marker_run, plan
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
-from rebart.models.formats import Format
-from rebart.models.settings import Recipe
+from rebart.method.formats import Format
+from rebart.method.recipe import Recipe
 from rebart.resources import project_root
 
 pytestmark = pytest.mark.skipif("REBART_SHARED" not in os.environ, reason="needs the real corpora")

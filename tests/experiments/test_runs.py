@@ -1,23 +1,30 @@
 import json
 import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from helpers import QUICK_PROFILE, stop_before_the_record, trainings_begun, with_recipe
+import torch
+from helpers import (
+    QUICK_PROFILE,
+    save_backbone,
+    stop_before_the_record,
+    trainings_begun,
+    with_recipe,
+)
 
 from rebart import UserError
-from rebart.analysis.published import published_by_corpus
-from rebart.data.toy import REPEATING_STORY, toy_split
-from rebart.experiments.costs import PAPERS_SIZES, Cost, estimate_cost
-from rebart.experiments.execution import Machine, execute, require
+from rebart.corpora.built_in import REPEATING_STORY, toy_split
+from rebart.experiments.costs import Cost, estimate_cost
+from rebart.experiments.execution import execute, require
 from rebart.experiments.plan import find_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.runs import Evaluation
 from rebart.experiments.store import Store
-from rebart.models.hardware import choose_hardware
-from rebart.models.network import ReBart
+from rebart.published import published_by_corpus
+from rebart.runtime.options import RunOptions
 
 
 @pytest.fixture
@@ -26,7 +33,7 @@ def where(store):
 
 
 def test_a_record_covers_the_split_and_holds_no_text(run, store):
-    record = require(run, store, Machine())
+    record = require(run, store, RunOptions())
     stories = toy_split("rocstories", "test")
     assert [p.id for p in store.predictions(run.name, "rocstories")] == [s.id for s in stories]
     assert len(store.predictions(run.name, "rocstories.validation")) == 10
@@ -37,18 +44,18 @@ def test_a_record_covers_the_split_and_holds_no_text(run, store):
 
 def test_a_run_is_done_once_unless_redone(run, store, capsys):
     for precision in ("fp32", "auto", "fp32"):
-        execute(run, store, Machine(precision=precision))
+        execute(run, store, RunOptions(precision=precision))
     assert trainings_begun(capsys) == 1
-    execute(run, store, Machine(), redo=True)
+    execute(run, store, RunOptions(), redo=True)
     assert trainings_begun(capsys) == 1
 
 
 def precisions(record):
-    return {sitting.hardware["precision"] for sitting in record.provenances}
+    return {provenance.hardware["precision"] for provenance in record.provenances}
 
 
 def test_a_record_in_another_precision_is_not_called_done(run, store, cli, refused, where):
-    execute(run, store, Machine(precision="fp32"))
+    execute(run, store, RunOptions(precision="fp32"))
     message = refused("run", run.name, *where, "--precision", "bf16")
     assert "computed in fp32, and not in bf16" in message
     assert cli(*message.split("`")[1].split()[1:]).status == 0
@@ -56,12 +63,12 @@ def test_a_record_in_another_precision_is_not_called_done(run, store, cli, refus
 
 
 def test_a_new_run_takes_nothing_from_the_cache_of_a_deleted_one(run, store, capsys):
-    execute(run, store, Machine(precision="bf16"))
+    execute(run, store, RunOptions(precision="bf16"))
     shutil.rmtree(store.folder)
-    assert precisions(require(run, store, Machine(precision="fp32"))) == {"fp32"}
+    assert precisions(require(run, store, RunOptions(precision="fp32"))) == {"fp32"}
     assert trainings_begun(capsys) == 2
     wider = replace(run, evaluations=(*run.evaluations, Evaluation("sind", sample=5)))
-    assert "sind" in require(wider, store, Machine()).evaluations
+    assert "sind" in require(wider, store, RunOptions()).evaluations
     assert trainings_begun(capsys) == 0
 
 
@@ -70,42 +77,46 @@ def test_a_record_matches_a_later_pin_of_the_commit_that_it_used(
     run, store, monkeypatch, pinned, matches
 ):
     monkeypatch.setattr("rebart.experiments.training_runs.resolved_revision", lambda _: "abc")
-    before = require(run, store, Machine())
+    before = require(run, store, RunOptions())
     assert bool(store.matching(with_recipe(run, revision=pinned))) == matches
     wider = replace(with_recipe(run, revision="abc"), evaluations=(Evaluation("sind", sample=5),))
-    assert require(wider, store, Machine()).recipe == before.recipe
+    assert require(wider, store, RunOptions()).recipe == before.recipe
 
 
 def test_a_new_evaluation_reuses_the_weights_while_they_last(run, store, capsys):
-    execute(run, store, Machine())
+    execute(run, store, RunOptions())
     wider = replace(run, evaluations=(*run.evaluations, Evaluation("sind", sample=5)))
-    assert require(wider, store, Machine()).evaluations["sind"].documents == 5
+    assert require(wider, store, RunOptions()).evaluations["sind"].documents == 5
     assert trainings_begun(capsys) == 1
     assert store.matching(run)
 
     shutil.rmtree(store.cache)
     with pytest.raises(UserError, match=r"train them again.*--redo"):
-        require(replace(run, evaluations=(Evaluation("aan"),)), store, Machine())
+        require(replace(run, evaluations=(Evaluation("aan"),)), store, RunOptions())
     assert store.matching(wider)
 
 
 def test_an_added_evaluation_keeps_those_that_are_no_longer_asked_for(run, store):
-    before = require(run, store, Machine())
-    after = require(replace(run, evaluations=(Evaluation("aan"),)), store, Machine())
+    before = require(run, store, RunOptions())
+    after = require(replace(run, evaluations=(Evaluation("aan"),)), store, RunOptions())
     assert before.evaluations.items() < after.evaluations.items()
 
 
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
-        ("1e-3", "2e-3", "learning_rate (0.001, and now 0.002)"),
-        ("validation_sample = 10", "validation_sample = 5", "evaluation rocstories.validation"),
+        ("1e-3", "2e-3", "learning_rate in stage 1 (0.001, and now 0.002)"),
+        (
+            "validation_sample = 10",
+            "validation_sample = 5",
+            "sample in evaluation rocstories.validation",
+        ),
     ],
 )
 def test_an_edited_setting_replaces_a_record_only_under_redo(
     run, store, cli, refused, where, profile_file, old, new, named
 ):
-    before = require(run, store, Machine())
+    before = require(run, store, RunOptions())
     (store.folder / run.name / "predictions" / "notes.txt").write_text("Mine.")
     profile_file.write_text(profile_file.read_text().replace(old, new))
     message = refused("run", run.name, *where)
@@ -117,50 +128,49 @@ def test_an_edited_setting_replaces_a_record_only_under_redo(
 
 
 def test_a_redo_leaves_none_of_the_old_records_files(run, store):
-    execute(run, store, Machine())
-    execute(replace(run, evaluations=(Evaluation("aan"),)), store, Machine(), redo=True)
+    execute(run, store, RunOptions())
+    execute(replace(run, evaluations=(Evaluation("aan"),)), store, RunOptions(), redo=True)
     assert [path.name for path in store.folder.rglob("*.gz")] == ["aan.jsonl.gz"]
     assert len(list(store.cache.rglob("weights.safetensors"))) == 1
 
 
 def test_cached_weights_are_not_used_with_a_changed_backbone_folder(run, store, tmp_path, capsys):
     def with_backbone(seed):
-        model = ReBart(replace(run.recipe, seed=seed), choose_hardware("cpu"))
-        model.backbone.save_pretrained(tmp_path / "backbone")
-        model.format.tokenizer.save_pretrained(tmp_path / "backbone")
+        torch.manual_seed(seed)
+        save_backbone(tmp_path / "backbone")
         return with_recipe(run, backbone=str(tmp_path / "backbone"))
 
     stop_before_the_record(with_backbone(seed=1), store)
     capsys.readouterr()
-    execute(with_backbone(seed=2), store, Machine())
+    execute(with_backbone(seed=2), store, RunOptions())
     assert trainings_begun(capsys) == 1
 
 
 @pytest.mark.parametrize("pattern", ["0.json", "training.json"])
 def test_a_cut_file_in_the_cache_is_made_again(run, store, tmp_path, pattern):
-    expected = require(run, replace(store, results_dir=tmp_path / "whole"), Machine()).checksums
+    expected = require(run, replace(store, results_dir=tmp_path / "whole"), RunOptions()).checksums
     stop_before_the_record(run, store)
     path = next(store.cache.rglob(pattern))
     path.write_bytes(path.read_bytes()[:20])
-    assert require(run, store, Machine()).checksums == expected
+    assert require(run, store, RunOptions()).checksums == expected
 
 
 def test_weights_from_the_cache_predict_as_they_did(run, store, tmp_path):
-    first = require(run, replace(store, results_dir=tmp_path / "at-once"), Machine())
-    execute(replace(run, evaluations=()), store, Machine())
-    assert require(run, store, Machine()).checksums == first.checksums
+    first = require(run, replace(store, results_dir=tmp_path / "at-once"), RunOptions())
+    execute(replace(run, evaluations=()), store, RunOptions())
+    assert require(run, store, RunOptions()).checksums == first.checksums
 
 
 def test_other_settings_do_not_match(run, store):
-    execute(run, store, Machine())
+    execute(run, store, RunOptions())
     other = with_recipe(run, learning_rate=0.5)
     with pytest.raises(UserError, match="differs in learning_rate"):
-        require(other, store, Machine(), run_missing=False)
+        require(other, store, RunOptions(), run_missing=False)
 
 
 def test_another_seed_is_another_run_on_the_same_inputs(run, store):
     other = find_run(store.profile, "marker-rocstories-seed1")
-    records = [require(each, store, Machine()) for each in (run, other)]
+    records = [require(each, store, RunOptions()) for each in (run, other)]
     assert records[0].training.losses != records[1].training.losses
     first, second = (store.predictions(record.name, "rocstories") for record in records)
     assert [p.gold for p in first] == [p.gold for p in second]
@@ -170,7 +180,7 @@ def test_a_variant_is_a_change_to_its_corpuss_run(profile_file, run, store):
     variant = 'text = { corpus = "rocstories", output = "text", test_sample = 7 }'
     profile_file.write_text(f"{profile_file.read_text()}[variants]\n{variant}")
     store = replace(store, profile=load_profile(str(profile_file)))
-    record = require(find_run(store.profile, "text"), store, Machine())
+    record = require(find_run(store.profile, "text"), store, RunOptions())
     assert record.recipe == replace(run.recipe, output="text")
     predictions = store.predictions("text", "rocstories")
     assert [(p.constrained, p.verbatim) for p in predictions] == [(None, False)] * 7
@@ -181,7 +191,7 @@ def test_a_ban_is_a_further_test_of_the_same_weights_on_the_same_documents(profi
         variant = f'text = {{ corpus = "rocstories", output = "text"{settings} }}'
         profile_file.write_text(f"{QUICK_PROFILE}[variants]\n{variant}")
         edited = replace(store, profile=load_profile(str(profile_file)))
-        return require(find_run(edited.profile, "text"), edited, Machine())
+        return require(find_run(edited.profile, "text"), edited, RunOptions())
 
     before, after = record(""), record(", no_repeat_ngram_size = 2, no_repeat_sample = 30")
     assert after.training == before.training
@@ -257,19 +267,24 @@ def test_the_estimated_tokens_are_near_those_that_a_run_took(name):
     assert estimated.tokens == pytest.approx(Cost.of(store.read(name)).tokens, rel=0.15)
 
 
+def leaves(value):
+    """Each number and text in some JSON, with its key."""
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from leaves(inner) if isinstance(inner, dict | list) else [(key, inner)]
+
+
 @pytest.mark.parametrize("name", ["marker-rocstories", "released", "poster-aan", "probe-t5"])
-def test_a_record_of_the_first_release_is_written_back_with_every_value(name, tmp_path):
+def test_a_record_of_format_1_is_written_back_with_every_value(name, tmp_path):
     committed, copy = Store(load_profile("cpu")), Store(load_profile("cpu"), tmp_path)
     record = committed.read(name)
     copy.write(record, committed.files(record))
     old, new = (
         json.loads((s.folder / name / "record.json").read_text()) for s in (committed, copy)
     )
+    assert (old.pop("format"), new["format"]) == (1, 2)
     assert copy.read(name) == record
-    assert old.keys() <= new.keys()
-    assert [old.get(key) for key in ("exams", "training")] == [
-        new.get(key) for key in ("exams", "training")
-    ]
+    del old["kind"]
+    assert Counter(leaves(old)) <= Counter(leaves(new))
 
 
 def test_a_run_of_small_steps_is_timed_by_its_steps(cli, tmp_path):
@@ -285,7 +300,7 @@ def test_a_missing_run_names_its_cost(tmp_path):
     with pytest.raises(
         UserError, match=r"rebart run marker-neurips .*about [\d.]+[KM] tokens, about \d+ min"
     ):
-        require(find_run(store.profile, "marker-neurips"), store, Machine())
+        require(find_run(store.profile, "marker-neurips"), store, RunOptions())
 
 
 @pytest.mark.parametrize(
@@ -320,7 +335,7 @@ DAMAGE = {
 def test_a_damaged_record_gets_one_line_whose_remedy_works(
     run, store, cli, refused, where, file, damage
 ):
-    execute(run, store, Machine())
+    execute(run, store, RunOptions())
     DAMAGE[damage](store.folder / run.name / file)
     message = refused("run", run.name, *where)
     assert f"{file} is damaged" in message
@@ -330,7 +345,7 @@ def test_a_damaged_record_gets_one_line_whose_remedy_works(
 
 
 def test_a_record_from_a_later_release_is_not_misread(run, store, refused, where):
-    execute(run, store, Machine())
+    execute(run, store, RunOptions())
     path = store.folder / run.name / "record.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
     assert "upgrade rebart" in refused("run", run.name, *where)
@@ -343,10 +358,3 @@ def test_a_variant_can_take_the_papers_recipe_and_have_a_curve_of_its_own(profil
     run = find_run(load_profile(str(profile_file)), "own")
     assert run.recipe == replace(load_profile("paper").recipes["rocstories"], seed=3)
     assert [(e.percent, e.sample) for e in run.evaluations if e.midway] == [(25, 7), (50, 7)]
-
-
-def test_the_sizes_behind_the_estimates_are_table_1s():
-    table = published_by_corpus("table1")[["train", "dev", "test"]].drop("sind")  # a misprint
-    assert {corpus: PAPERS_SIZES[corpus] for corpus in table.index} == {
-        corpus: tuple(row) for corpus, row in table.iterrows()
-    }

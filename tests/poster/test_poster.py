@@ -15,16 +15,9 @@ from rebart import UserError
 from rebart.analysis.breakdowns import accuracy_after_the_first, assigned
 from rebart.analysis.claims import poster as poster_claims
 from rebart.analysis.claims.verdicts import above, all_of, within
-from rebart.analysis.published import POSTER_MODELS, published_poster
-from rebart.analysis.statistics import (
-    Estimate,
-    chance_scores,
-    estimate,
-    score_predictions,
-    unpaired_difference,
-)
-from rebart.data.documents import Document
-from rebart.data.names import CATEGORIES
+from rebart.analysis.scoring import chance_scores, estimate, score_predictions
+from rebart.corpora.names import CATEGORIES
+from rebart.documents import Document
 from rebart.experiments.execution import execute
 from rebart.experiments.plan import find_run, poster_run
 from rebart.experiments.profiles import load_profile
@@ -33,8 +26,10 @@ from rebart.metrics import score_document, score_labels, total
 from rebart.poster.baselines import Centres, assign, position_classes, vector_sums
 from rebart.poster.fragments import cut
 from rebart.poster.vectors import Vectors, load_vectors
+from rebart.published import POSTER_MODELS, published_poster
 from rebart.report.parameters import PosterParameters
 from rebart.report.study import open_study
+from rebart.statistics import Estimate, unpaired_difference
 
 FILM = "wikipedia_film"
 POSTER_DEFAULTS = dict.fromkeys(PosterParameters.model_fields) | DEFAULTS
@@ -196,10 +191,10 @@ def test_short_articles_and_unknown_words_are_counted(fit):
 def test_other_word_vectors_are_a_warning(fit, tmp_path, capsys):
     study, _ = fit(articles(9), articles(9))
     run = poster_run(study.profile, FILM, vectors="v.txt")
-    execute(run, study.store, study.machine)
+    execute(run, study.store, study.options)
     assert "Warning" not in capsys.readouterr().err
     (tmp_path / "v.txt").write_text("one 1 2\ntwo 3 4")
-    execute(run, study.store, study.machine)
+    execute(run, study.store, study.options)
     assert "used another v.txt" in capsys.readouterr().err
 
 

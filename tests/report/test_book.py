@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from rebart import UserError
 from rebart.experiments.profiles import load_profile
-from rebart.models.cards import WEIGHTS, read_card
+from rebart.ordering.folders import WEIGHTS, read_card
 from rebart.report import book
 from rebart.report.book import publish
 from rebart.report.contents import chapter_notebooks, write_sources
@@ -102,7 +102,7 @@ def test_a_copy_installed_from_git_has_every_record_and_notebook_and_the_model(t
     assert states == {path.name: "done" for path in (bundle / "results" / "cpu").iterdir()}
     assert (bundle / "notebooks" / "main_results.ipynb").is_file()
     assert (bundle / "book" / "references.bib").is_file()
-    assert read_card(package / "models" / "released").calibrations
+    assert read_card(package / "ordering" / "released").calibrations
 
 
 def test_the_released_model_is_its_records_export(cli, tmp_path):

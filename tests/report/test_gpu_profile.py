@@ -7,13 +7,14 @@ import workers
 from helpers import DEFAULTS
 
 from rebart.analysis.claims.systems import TABLE_4
-from rebart.data.names import CORPORA
-from rebart.experiments.execution import Machine, execute
+from rebart.corpora.names import CORPORA
+from rebart.experiments.execution import execute
 from rebart.experiments.plan import find_run, plan
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.profiles.inheritance import BUILT_IN
 from rebart.experiments.store import Store
 from rebart.report import open_study
+from rebart.runtime.options import RunOptions
 
 TINY = {
     "validation_sample = 500": "validation_sample = 10\ncurve_samples = { rocstories = 10 }",
@@ -59,7 +60,7 @@ def test_a_run_that_had_no_other_corpora_to_test_on_is_shown(tmp_path):
     (tmp_path / "rehearsal.toml").write_text(rehearsal_profile())
     store = Store(load_profile(str(tmp_path / "rehearsal.toml")), tmp_path)
     run = find_run(store.profile, "marker-sind")
-    execute(replace(run, evaluations=run.evaluations[:2]), store, Machine())
+    execute(replace(run, evaluations=run.evaluations[:2]), store, RunOptions())
     study = open_study(DEFAULTS | {"profile": store.profile.source, "results_dir": tmp_path})
     assert [bool(study.predictions(run.name, c)) for c in ("sind", "aan")] == [True, False]
 

@@ -9,16 +9,16 @@ import pytest
 from helpers import DEFAULTS, papermill
 
 from rebart import UserError
-from rebart.analysis.published import published_score
-from rebart.analysis.statistics import Estimate
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
+from rebart.published import published_score
 from rebart.report import book, contents
 from rebart.report.parameters import Parameters, PosterParameters, TextParameters
 from rebart.report.prose import by_sign, listed, paragraph
 from rebart.report.study import open_study
 from rebart.report.tables import table
 from rebart.resources import project_root
+from rebart.statistics import Estimate
 
 ROOT = project_root()
 

@@ -7,17 +7,11 @@ from sklearn.metrics import silhouette_samples
 
 from rebart.analysis.breakdowns import assigned
 from rebart.analysis.claims.verdicts import Finding, above, check_claim, within
-from rebart.analysis.published import published_poster
-from rebart.analysis.statistics import (
-    Estimate,
-    Predictions,
-    estimate,
-    mean_interval,
-    paired_difference,
-    unpaired_difference,
-)
-from rebart.data.names import CATEGORIES
+from rebart.analysis.scoring import Predictions, estimate, paired_difference
+from rebart.corpora.names import CATEGORIES
 from rebart.experiments.records import Point
+from rebart.published import published_poster
+from rebart.statistics import Estimate, mean_interval, unpaired_difference
 
 ByModel = Mapping[tuple[str, str], Predictions]  # by category and method
 ANY, PEOPLE = "wikipedia_any", "wikipedia_people"

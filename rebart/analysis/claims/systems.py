@@ -7,17 +7,10 @@ from functools import partial
 
 from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted, within
 from rebart.analysis.probes import Probed, place_cluster, purity_over_seeds
-from rebart.analysis.published import published_score
-from rebart.analysis.statistics import (
-    Estimate,
-    NoEvidence,
-    Predictions,
-    estimate,
-    mean_interval,
-    paired_difference,
-    unpaired_difference,
-)
-from rebart.data.names import CORPORA
+from rebart.analysis.scoring import Predictions, estimate, paired_difference
+from rebart.corpora.names import CORPORA
+from rebart.published import published_score
+from rebart.statistics import Estimate, NoEvidence, mean_interval, unpaired_difference
 
 FindProbe = Callable[[str], Probed]
 # Our NSF is another corpus than BERSON's, and BERSON has no score on Movie Plots.

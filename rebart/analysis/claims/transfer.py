@@ -3,10 +3,11 @@
 from functools import partial
 
 from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted
-from rebart.analysis.published import published_score
-from rebart.analysis.statistics import Estimate, estimate, paired_difference
-from rebart.data.names import CORPORA
+from rebart.analysis.scoring import estimate, paired_difference
+from rebart.corpora.names import CORPORA
 from rebart.experiments.plan import ZERO_SHOT_CORPORA
+from rebart.published import published_score
+from rebart.statistics import Estimate
 
 # The four transfers that the paper cites. As published, they lose 0.03 to 0.11 of τ.
 ACROSS_DOMAINS = (

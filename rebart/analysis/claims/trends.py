@@ -9,10 +9,10 @@ import pandas as pd
 from rebart.analysis.breakdowns import by_document, by_sentence, mean, part_difference, slope
 from rebart.analysis.claims.verdicts import Find, Finding, above, below, check_claim, quoted, within
 from rebart.analysis.probes import attention_shares, token_kinds
-from rebart.analysis.published import published_value
-from rebart.analysis.statistics import Estimate, mean_interval, unpaired_difference
-from rebart.data.names import CORPORA
+from rebart.corpora.names import CORPORA
 from rebart.experiments.records import AttentionMap
+from rebart.published import published_value
+from rebart.statistics import Estimate, mean_interval, unpaired_difference
 
 OF_MANY_LENGTHS = {c: name for c, name in CORPORA.items() if c not in ("rocstories", "sind")}
 TABLE_7 = ("arxiv", "sind")

@@ -6,8 +6,10 @@ from itertools import chain
 from statistics import NormalDist
 from typing import Literal, TypeVar
 
-from rebart.analysis.statistics import METRICS, Estimate, NoEvidence, Predictions
-from rebart.data.names import CORPORA, TITLES
+from rebart.analysis.scoring import Predictions
+from rebart.corpora.names import CORPORA, TITLES
+from rebart.metrics import METRICS
+from rebart.statistics import Estimate, NoEvidence
 
 Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not testable here", "not tested"]
 SMALL_BUDGET = 0.25  # of the documents that the paper trained on

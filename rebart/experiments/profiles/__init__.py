@@ -15,12 +15,12 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter, with_config
 
-from rebart.data.names import CATEGORIES, CORPORA, TITLES, check_corpus
+from rebart.corpora.names import CATEGORIES, CORPORA, TITLES, check_corpus
 from rebart.errors import UserError, summarize
 from rebart.experiments.profiles.inheritance import BUILT_IN, Table, overridden, read_table
 from rebart.experiments.profiles.mixtures import check_mixture, mixture_fields
 from rebart.experiments.runs import NO_UNKNOWN_KEYS, BaselineSettings, ProbeSettings, Training
-from rebart.models.settings import Recipe
+from rebart.method.recipe import Recipe
 
 TESTING_KEYS = (
     "test_sample",

@@ -1,4 +1,4 @@
-"""A profile's `[mixtures]` table: stages, branches, and exams whose lists stand for each value."""
+"""A profile's `[mixtures]` table: stages, branches, and `exams` whose lists are multiplied out."""
 
 from collections.abc import Iterable
 from itertools import product
@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from rebart.data.names import CATEGORIES, GALLERY, TITLES
+from rebart.corpora.names import CATEGORIES, GALLERY, TITLES
 from rebart.experiments.profiles.inheritance import Table, overridden
 from rebart.experiments.runs import MIXTURE, Branch, Training
 
@@ -20,15 +20,16 @@ def mixture_fields(name: str, entry: Table, shared: Table, earlier: Table) -> Ta
     for number, stage in enumerate(map(dict, entry.get("stages", [])), start=len(stages)):
         # A stage is one pass over its draws, shuffled in its own way.
         one_pass = {"documents": None, "epochs": 1, "seed": recipe.get("seed", 0) + number}
-        stages.append(stage | {"recipe": recipe | one_pass | stage.get("recipe", {})})
-    exams = [
-        {"stage": len(stages), "decoding": "fast"} | dict(zip(exam, choice, strict=True))
-        for exam in map(dict, entry.pop("exams", []))
-        for choice in product(*(v if isinstance(v, list) else [v] for v in exam.values()))
+        its_recipe = recipe | one_pass | stage.get("recipe", {})
+        stages.append(stage | {"recipe": its_recipe, "saved_in": "bfloat16"})  # as it is released
+    tests = [
+        {"stage": len(stages), "decoding": "fast"} | dict(zip(test, choice, strict=True))
+        for test in map(dict, entry.pop("exams", []))
+        for choice in product(*(v if isinstance(v, list) else [v] for v in test.values()))
     ]
     if unknown := entry.keys() - {"stages", "showcase", "branch"}:
         raise ValueError(f"the mixture {name!r} has an unknown key {min(unknown)!r}")
-    return entry | {"name": name, "corpus": MIXTURE, "stages": stages, "evaluations": exams}
+    return entry | {"name": name, "corpus": MIXTURE, "stages": stages, "evaluations": tests}
 
 
 def _trunk_stages(name: str, entry: Table, earlier: Table) -> list[Any]:
@@ -45,7 +46,7 @@ def _trunk_stages(name: str, entry: Table, earlier: Table) -> list[Any]:
 
 def check_mixture(mixture: Training, variants: Iterable[str], corpora: Iterable[str]) -> None:
     """Raise a ValueError unless the mixture can be run, in a profile with these names."""
-    recipes, exams = [stage.recipe for stage in mixture.stages], mixture.evaluations
+    recipes, tests = [stage.recipe for stage in mixture.stages], mixture.evaluations
     unknown = sorted(mixture.corpora - {*TITLES, *corpora, GALLERY, MIXTURE})
     networks = {(recipe.backbone, recipe.revision, recipe.lora_rank) for recipe in recipes}
     needs = {
@@ -53,16 +54,16 @@ def check_mixture(mixture: Training, variants: Iterable[str], corpora: Iterable[
         "one or more `stages`, on one backbone and LoRA rank": len(networks) == 1,
         "`draws` in each stage": all(stage.draws for stage in mixture.stages),
         "exams on validation, test or test-402, with no `percent` or n-gram ban": all(
-            exam.split in ("validation", "test", "test-402")
-            and not (exam.percent != 100 or exam.no_repeat_ngram_size)
-            for exam in exams
+            test.split in ("validation", "test", "test-402")
+            and not (test.percent != 100 or test.no_repeat_ngram_size)
+            for test in tests
         ),
         "an output of numbers": all(recipe.output == "numbers" for recipe in recipes),
         f"known corpora, and not {', '.join(unknown)}": not unknown,
-        "exams on stages that it has": all(exam.stage <= len(recipes) for exam in exams),
-        "each exam once": len({exam.name for exam in exams}) == len(exams),
+        "exams on stages that it has": all(test.stage <= len(recipes) for test in tests),
+        "each exam once": len({test.name for test in tests}) == len(tests),
         "`units` in an exam that has `unit_length`, or is on Wikipedia": all(
-            exam.units for exam in exams if exam.unit_length or exam.corpus in CATEGORIES
+            test.units for test in tests if test.unit_length or test.corpus in CATEGORIES
         ),
     }
     for need, met in needs.items():

@@ -1,1 +1,0 @@
-"""Documents, their shuffles, and the corpora that they come from."""
