@@ -12,7 +12,7 @@ from pathlib import Path
 from reporting import markdown_table, measured_on
 from validation import predictions_of, puzzles_of
 
-from rebart.analysis.scoring import estimate, paired_difference
+from rebart.analysis.estimates import estimate, paired_difference
 from rebart.documents import Puzzle
 from rebart.experiments.records import Prediction
 from rebart.ordering.folders import load_folder

@@ -17,7 +17,7 @@ from reporting import CPU, markdown_table, measured_on
 from timing import Work, time_in_turns
 from validation import as_predictions, puzzles_of
 
-from rebart.analysis.scoring import estimate
+from rebart.analysis.estimates import estimate
 from rebart.corpora.names import CORPORA
 from rebart.documents import Puzzle, arrange, chunks
 from rebart.method.backbones import load_backbone

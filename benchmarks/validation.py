@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from rebart.corpora.splits import documents, load_corpus, sample_rows
+from rebart.corpora.splits import documents, load_splits, sample_rows
 from rebart.documents import Puzzle, shuffle
 from rebart.experiments.records import Prediction
 from rebart.experiments.runs import Evaluation
@@ -17,7 +17,7 @@ def puzzles_of(
 ) -> list[Puzzle]:
     """Whole documents, or the first `sentences` of those that have so many."""
     evaluation = Evaluation(corpus, "validation", units=sentences, unit_length=sentences and 1)
-    split = evaluation_documents(evaluation, {corpus: load_corpus(corpus, data)})
+    split = evaluation_documents(evaluation, {corpus: load_splits(corpus, data)})
     return [shuffle(document) for document in documents(split, sample_rows(len(split), sample))]
 
 

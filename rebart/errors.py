@@ -2,11 +2,16 @@
 
 import errno
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from pydantic import ValidationError
 
+P = ParamSpec("P")
+T = TypeVar("T")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk, a quota, a limit on file size
 # safetensors and torch report these in errors of their own, so only the text tells.
 DISK_FULL = tuple(map(os.strerror, NO_ROOM))
@@ -63,3 +68,21 @@ def explained_faults(name: str, written_to: str, in_less_memory: str) -> Iterato
                 f"Memory ran out during {name}. {kept}: run it again with {in_less_memory}."
             ) from None
         raise
+
+
+def names_arguments(function: Callable[P, T]) -> Callable[P, T]:
+    """For Python's callers: where an error names the flag `--count-from 1`, say `count_from=1`."""
+
+    def as_argument(flag: re.Match[str]) -> str:
+        return flag[1].replace("-", "_") + (f"={flag[2]}" if flag[2] else "")
+
+    @wraps(function)
+    def wrapper(*arguments: P.args, **options: P.kwargs) -> T:
+        try:
+            return function(*arguments, **options)
+        except UserError as error:
+            raise UserError(
+                re.sub(r"(?<= )--([a-z-]+)(?: (\d))?", as_argument, str(error))
+            ) from None
+
+    return wrapper

@@ -6,7 +6,7 @@ Where the shuffled sentences are given, identical ones may stand in for each oth
 """
 
 from bisect import bisect, insort
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
@@ -64,24 +64,6 @@ RATIOS: dict[str, tuple[str, str | None]] = {
 }
 
 
-def score(gold: Iterable[Order], predicted: Iterable[Order]) -> Scores:
-    """Score predicted orders against the true ones, a pair for each document."""
-    golds, predictions = list(gold), list(predicted)
-    if len(golds) != len(predictions):
-        raise UserError(
-            f"There are {len(golds)} gold orders and {len(predictions)} predicted ones: "
-            "give one of each for every document."
-        )
-    pairs = [
-        _pair(truth, guess, f"Document {i}")
-        for i, (truth, guess) in enumerate(zip(golds, predictions, strict=True))
-    ]
-    scores = score_documents(pairs)
-    if pairs[1:] and all(sorted(p.predicted) == [*range(1, len(p.gold) + 1)] for p in pairs):
-        raise UserError("The predicted orders count from 1: count from 0, as gold does.")
-    return total(scores)
-
-
 def score_documents(pairs: Sequence[Pair]) -> list[DocumentScore]:
     """Score a test set.
 
@@ -104,7 +86,7 @@ def score_document(
     sentences: Sequence[str] = (),
 ) -> DocumentScore:
     """Score one document. A repair takes missing numbers from `fill_order` first."""
-    truth, guess = _integers(gold, "gold", location), _integers(predicted, "predicted", location)
+    truth, guess = integers(gold, "gold", location), integers(predicted, "predicted", location)
     if not truth or sorted(truth) != list(range(len(truth))):
         raise UserError(f"{location}: gold is no order; it must hold each of 0 to n-1 once.")
     repaired, units = repair([*guess, *fill_order], len(truth)), sentences or range(len(truth))
@@ -173,13 +155,7 @@ def kendall_tau(gold: Order, predicted: Order) -> float:
     return 1 - 2 * inversions / comb(len(gold), 2) if len(gold) > 1 else 1.0
 
 
-def _pair(gold: Any, predicted: Any, location: str) -> Pair:
-    return Pair(
-        location, _integers(gold, "gold", location), _integers(predicted, "predicted", location)
-    )
-
-
-def _integers(order: Any, name: str, location: str) -> list[int]:
+def integers(order: Any, name: str, location: str) -> list[int]:
     values = order.tolist() if hasattr(order, "tolist") else order
     if isinstance(values, list | tuple | range) and all(
         isinstance(value, Integral) and not isinstance(value, bool) for value in values

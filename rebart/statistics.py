@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from rebart.metrics import DocumentScore, terms
 
-RESAMPLES = 2000
+RESAMPLES, RANDOMIZATIONS = 2000, 9999
 BATCH_VALUES = 2_000_000  # bounds the memory, whatever the number of documents
 
 
@@ -59,6 +59,15 @@ def difference_interval(
     """`first` minus `second`, for two systems' scores on the same documents, in the same order."""
     one, other = terms(first, metric), terms(second, metric)
     return ratio_interval(np.subtract(one[0], other[0], dtype=float), one[1])
+
+
+def p_value(first: Sequence[DocumentScore], second: Sequence[DocumentScore], metric: str) -> float:
+    """Two-sided, by approximate randomization: each document's two scores swap at random."""
+    gaps = np.subtract(terms(first, metric)[0], terms(second, metric)[0], dtype=float)
+    sizes, counts = np.unique(np.abs(gaps), return_counts=True)
+    positive = np.random.default_rng(0).binomial(counts, 0.5, (RANDOMIZATIONS, len(counts)))
+    as_extreme = np.abs((2 * positive - counts) @ sizes) >= abs(gaps.sum()) - 1e-9
+    return float(as_extreme.sum() + 1) / (RANDOMIZATIONS + 1)
 
 
 def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import rebart
-from rebart.analysis.scoring import paired_difference
+from rebart.analysis.estimates import paired_difference
 from rebart.experiments.records import Prediction
 from rebart.metrics import repair, score_document
 from rebart.statistics import Estimate, score_interval

@@ -22,15 +22,7 @@ from rebart.analysis.calibration import (
 )
 from rebart.analysis.claims import poster, systems, transfer, trends
 from rebart.analysis.claims.verdicts import qualify, with_holm
-from rebart.analysis.probes import (
-    attention_shares,
-    place_cluster,
-    prefers_the_truth,
-    purity_over_seeds,
-    sentence_being_named,
-    token_kinds,
-)
-from rebart.analysis.scoring import (
+from rebart.analysis.estimates import (
     chance_scores,
     constrained,
     estimate,
@@ -38,6 +30,14 @@ from rebart.analysis.scoring import (
     paired_difference,
     paired_differences,
     scores,
+)
+from rebart.analysis.probes import (
+    attention_shares,
+    place_cluster,
+    prefers_the_truth,
+    purity_over_seeds,
+    sentence_being_named,
+    token_kinds,
 )
 from rebart.analysis.sizes import sentence_counts, table1_row
 from rebart.analysis.text_scoring import MATCHINGS, capped, matched, scores_under

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from rebart.analysis.scoring import Predictions, in_common, score_predictions
+from rebart.analysis.estimates import Predictions, in_common, score_predictions
 from rebart.experiments.records import Prediction
 from rebart.metrics import Order, repair
 from rebart.statistics import Estimate, NoEvidence, ratio_interval

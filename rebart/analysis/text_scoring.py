@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from rebart.analysis.scoring import Predictions, scores
+from rebart.analysis.estimates import Predictions, scores
 from rebart.documents import NO_PLACE
 from rebart.experiments.records import Prediction
 from rebart.metrics import repair

@@ -110,11 +110,10 @@ def probability(
     """Say how probable each document's order is."""
 
     def probabilities(entries: Iterator[Entry], orderer: Orderer) -> Iterator[Result]:
-        for entry in entries:
-            logarithm, note = (
-                orderer.log_probability(entry.units, quality),
-                orderer.note_on(entry.units),
-            )
+        entries, again = tee(entries)
+        logarithms = orderer.log_probabilities((entry.units for entry in again), quality)
+        for entry, logarithm in zip(entries, logarithms, strict=True):
+            note = orderer.note_on(entry.units)
             row = {"id": entry.id, "probability": _rounded(math.exp(logarithm))}
             yield entry, [row | {"log_probability": round(logarithm, 4), "note": note}]
 
@@ -137,7 +136,7 @@ def _checked(
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         sizes = Counter[int]()
         for entry in read_documents(file, reading):
-            checked_query(entry.units, entry.location, hold, one_pass)
+            checked_query(entry.units, entry.location, hold, one_pass, " with --unit paragraph")
             sizes[len(entry.units)] += 1
             print(json.dumps(vars(entry)), file=spool)
         spool.seek(0)
@@ -152,8 +151,7 @@ def _load(model: Path | None, device: str) -> Orderer:
 
 
 def _write(output: str, row: dict[str, Any], text: str) -> None:
-    present = {key: value for key, value in row.items() if value is not None}
-    write_line(json.dumps(present, ensure_ascii=False) if output == "jsonl" else text)
+    write_line(json.dumps(row, ensure_ascii=False) if output == "jsonl" else text)
 
 
 def _parse_holds(values: list[str] | None) -> dict[int, int]:
@@ -169,7 +167,7 @@ def _parse_holds(values: list[str] | None) -> dict[int, int]:
 
 
 def _with_progress(results: Iterable[Result], count: int) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each row with its document's number. The user is told of each note's first few."""
+    """Each row, with the input's other fields, and its document's number. Notes are told too."""
     counts = Counter[str]()
     with (
         progress_bar("ordering", count, "doc", hidden=count == 1) as bar,
@@ -180,7 +178,12 @@ def _with_progress(results: Iterable[Result], count: int) -> Iterator[tuple[int,
                 counts[note] += 1
                 if counts[note] <= NOTES_SHOWN:
                     say(f"{entry.location}: the document {note}.")
-            yield from ((number, row) for row in rows)
+            for row in rows:
+                ours = {key: value for key, value in row.items() if value is not None}
+                yield (
+                    number,
+                    ours | {k: v for k, v in (entry.others or {}).items() if k not in ours},
+                )
             bar.update()
     for note, total in counts.items():
         if total > NOTES_SHOWN:

@@ -1,5 +1,6 @@
 """`rebart runs` and `rebart run`: listing a profile's runs, and carrying them out."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,15 +13,17 @@ from rebart.cli.shared import (
     ProfileOption,
     ResultsOption,
 )
+from rebart.corpora.names import title
 from rebart.errors import UserError
 from rebart.experiments.availability import lacking_data, without_missing_tests
 from rebart.experiments.costs import duration, run_status
 from rebart.experiments.execution import execute
 from rebart.experiments.plan import find_run, plan
-from rebart.experiments.profiles import load_profile
-from rebart.experiments.store import Store
-from rebart.progress import say
-from rebart.runtime.options import Precision, RunOptions
+from rebart.experiments.profiles import Profile, load_profile
+from rebart.experiments.runs import BaselineFit, Probe, Run, Training
+from rebart.experiments.store import DamagedRecord, Store
+from rebart.progress import printable, say
+from rebart.runtime.options import Precision, RunOptions, Tracker
 
 RecipeOption = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting. It may be repeated.")
@@ -32,10 +35,17 @@ def runs(
 ) -> None:
     """List the runs, their state and their cost."""
     store, left = _store(profile, recipe, results), 0.0
-    print(f"{'RUN':<28}{'STATE':<10}{'SIZE':<22}TIME")
-    for planned in plan(store.profile):
-        state, cost = run_status(planned, store)
-        print(f"{planned.name:<27} {state:<10}{cost.size:<22}{cost.time}")
+    listed = {run.name: run for run in plan(store.profile)}
+    for folder in sorted(store.folder.glob("[!.]*")):  # seeds and sweeps are in no plan
+        with suppress(DamagedRecord):
+            if folder.name not in listed and (record := store.read(folder.name)):
+                listed[folder.name] = record.run
+    width = max(map(len, listed))
+    print(f"{'RUN':<{width}}  {'STATE':<10}{'SIZE':<22}{'TIME':<23}WHAT IT DOES")
+    for name, each in listed.items():
+        state, cost = run_status(each, store)
+        words = _describe(each, store.profile)
+        print(printable(f"{name:<{width}}  {state:<10}{cost.size:<22}{cost.time:<22} {words}"))
         left += cost.seconds if cost.estimated else 0
     if left:
         say(f"What is left takes about {duration(left)} in all, one run at a time.")
@@ -56,6 +66,7 @@ def run(
         bool, Option("--cuda-graphs", help="Replay a GPU's passes. No real GPU has tried this.")
     ] = False,
     batch_tokens: BatchTokensOption = None,
+    log_with: Annotated[Tracker | None, Option(help="Send the loss and the scores there.")] = None,
     recipe: RecipeOption = None,
     redo: Annotated[bool, Option("--redo", help="Start afresh, even if it is done.")] = False,
 ) -> None:
@@ -63,11 +74,33 @@ def run(
     if bool(names) == every:
         raise UserError("Give the names of runs or --all, not both: `rebart runs` lists them.")
     store = _store(profile, recipe, results)
-    options = RunOptions(data, device, precision, gradient_checkpointing, batch_tokens, cuda_graphs)
+    options = RunOptions(
+        data, device, precision, gradient_checkpointing, batch_tokens, cuda_graphs, log_with
+    )
     for named in [find_run(store.profile, name) for name in names or ()]:
         execute(without_missing_tests(named, store, data, redo), store, options, redo=redo)
     if every:
         _run_all(store, options, redo)
+
+
+def _describe(run: Run, profile: Profile) -> str:
+    if isinstance(run, Probe):
+        return f"looks into the untuned {run.settings.backbone}"
+    if not isinstance(run, Training):
+        verb = "fits the poster's models on" if isinstance(run, BaselineFit) else "counts"
+        return f"{verb} {title(run.corpus)}"
+    recipe = run.recipe
+    trains = f"trains {'LoRA on' if recipe.lora_rank else 'all of'} {Path(recipe.backbone).name}"
+    if run.corpus not in profile.recipes:
+        return f"{trains}; stages: {len(run.stages)}, corpora: {len(run.trained_corpora)}"
+    length = f"{recipe.documents:,} documents" if recipe.documents else f"{recipe.epochs} epochs"
+    said = {"backbone", "revision", "lora_rank", "output", "documents", "epochs"}
+    main = vars(profile.recipes[run.corpus]).items()
+    changes = [
+        f"{k} = {getattr(recipe, k)}" for k, v in main - vars(recipe).items() if k not in said
+    ]
+    sentence = f"{trains} to write {recipe.output}, on {length} of {title(run.corpus)}"
+    return f"{sentence}; {', '.join(sorted(changes))}" if changes else sentence
 
 
 def _store(profile: str, settings: list[str] | None, results: Path | None) -> Store:

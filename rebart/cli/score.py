@@ -3,18 +3,30 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from inspect import unwrap
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from rebart import comparison
-from rebart.cli.shared import EncodingOption, FieldOption, JsonOption
+from rebart import scoring
+from rebart.cli.shared import (
+    CountFromOption,
+    EncodingOption,
+    FieldOption,
+    JsonOption,
+    ResultsOption,
+)
 from rebart.errors import UserError
 from rebart.metrics import RATIOS, DocumentScore, total
 from rebart.progress import printable, say
 from rebart.readers.archives import files_in
-from rebart.readers.predictions import NoValidOrder, ScoredRow, read_predictions
+from rebart.readers.predictions import (
+    CountFrom,
+    NoValidOrder,
+    read_predictions,
+    refuse_repeats,
+)
 from rebart.statistics import score_interval
 
 
@@ -24,22 +36,31 @@ def score(
     ],
     as_json: JsonOption = False,
     field: FieldOption = None,
+    count_from: CountFromOption = None,
     encoding: EncodingOption = None,
 ) -> None:
     """Score predicted orders."""
-    scores = _score_files(file, field, encoding)
+    scores = _score_files(file, field, encoding, count_from)
     print((_as_json if as_json else _as_text)(scores, by_file=file.is_dir()))
 
 
 def compare(
-    a: Annotated[Path, Argument(help="Predictions as for `score`, with ids.")],
-    b: Annotated[Path, Argument(help="Another system's predictions.")],
+    a: Annotated[str, Argument(help="Predictions as for `score`, with ids; or a run's name.")],
+    b: Annotated[str, Argument(help="Another system, given in the same way.")],
     as_json: JsonOption = False,
     field_a: FieldOption = None,
     field_b: FieldOption = None,
+    count_from: CountFromOption = None,
+    corpus: Annotated[
+        str | None, Option(help="The corpus of a run's test; its own by default.")
+    ] = None,
+    results: ResultsOption = None,
 ) -> None:
     """Give A minus B, on the documents that both have."""
-    found = comparison.compare(a, b, field_a, field_b)
+    with_flags = unwrap(scoring.compare)  # whose errors name flags, and not arguments
+    found = with_flags(
+        a, b, field_a, field_b, corpus=corpus, results=results, count_from=count_from
+    )
     if as_json:
         print(json.dumps(asdict(found)))
         return
@@ -47,14 +68,15 @@ def compare(
     for name, unpaired in {"A": found.only_a, "B": found.only_b}.items():
         if unpaired:
             print(f"Left out: {unpaired:,} that only {name} has")
-    print(f"{'':<12}{'difference':>10}  95% interval")
+    print(f"{'':<12}{'difference':>10}  {'95% interval':<18}  p")
     for metric in RATIOS:
         gap = getattr(found, metric)
-        print(f"{metric:<12}{gap.difference:>+10.4f}  {gap.low:+.4f} to {gap.high:+.4f}")
+        interval = f"{gap.low:+.4f} to {gap.high:+.4f}"
+        print(f"{metric:<12}{gap.difference:>+10.4f}  {interval}  {gap.p_value:.4f}")
 
 
 def _score_files(
-    path: Path, field: str | None, encoding: str | None
+    path: Path, field: str | None, encoding: str | None, count_from: CountFrom
 ) -> dict[str, list[DocumentScore]]:
     """The scores of each row's `field` against its `gold`, by file. `-` is standard input."""
     is_record = (path / "record.json").is_file()
@@ -63,36 +85,15 @@ def _score_files(
     scores = {}
     for file in files:
         try:
-            rows = read_predictions(file, field, encoding)
+            rows = read_predictions(file, field, encoding, count_from)
         except NoValidOrder as error:
             if file == path:
                 raise
             say(str(error))
             rows = error.rows
-        _refuse_repeats(rows)
+        refuse_repeats(rows)
         scores[file.relative_to(path).as_posix()] = [row.score for row in rows]
     return scores
-
-
-def _refuse_repeats(rows: Sequence[ScoredRow]) -> None:
-    """Files that `cat` has joined may each number their documents from 1.
-
-    So an id that comes again for another document is no repeat: it begins the next file.
-    """
-    alike: dict[tuple[object, ...], list[ScoredRow]] = {}  # by id and `gold`
-    in_this_file: set[str] = set()
-    for row in (row for row in rows if row.id):
-        earlier = alike.setdefault((row.id, *row.gold), [])
-        if row.id in in_this_file:
-            for other in earlier:
-                if other.sentences == row.sentences or not (other.sentences and row.sentences):
-                    raise UserError(
-                        f"{row.location} repeats the id {row.id!r} and the `gold` of "
-                        f"{other.location}: give each document one row, and an id of its own."
-                    )
-            in_this_file.clear()
-        in_this_file.add(row.id)
-        earlier.append(row)
 
 
 def _as_json(scores: Mapping[str, Sequence[DocumentScore]], by_file: bool) -> str:

@@ -28,6 +28,9 @@ ModelOption = Annotated[Path | None, Option(help="A model's folder, in place of 
 OutOption = Annotated[Path, Option(help="A new folder for the model.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 FieldOption = Annotated[str | None, Option(help="The key that holds the prediction.")]
+CountFromOption = Annotated[
+    int | None, Option(min=0, max=1, help="The number of the input's first place. [default: 0]")
+]
 EncodingOption = Annotated[
     str | None, Option(help="The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.")
 ]
@@ -75,7 +78,7 @@ def write_line(text: str) -> None:
     """In UTF-8, as the terminal's encoding may lack the user's characters."""
     if sys.stdout.isatty():  # a file or a pipe gets the text as it is
         text = "\n".join(map(printable, text.split("\n")))
-    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.buffer.write(f"{text}\n".encode(errors="backslashreplace"))
     sys.stdout.buffer.flush()
 
 

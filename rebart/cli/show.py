@@ -7,7 +7,14 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from rebart.cli.shared import DataOption, FieldOption, names_a_corpus, reads_documents, write_line
+from rebart.cli.shared import (
+    CountFromOption,
+    DataOption,
+    FieldOption,
+    names_a_corpus,
+    reads_documents,
+    write_line,
+)
 from rebart.corpora.data_folder import prepared_splits
 from rebart.corpora.names import CATEGORIES
 from rebart.corpora.own_corpus import read_own_corpus
@@ -32,12 +39,13 @@ def show(
     sort: Annotated[Sort, Option(help="The order; worst and confident show only errors.")] = "file",
     limit: Annotated[int, Option(min=0, help="How many documents to show; 0 is all.")] = 10,
     field: FieldOption = None,
+    count_from: CountFromOption = None,
     data: DataOption = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Print documents in their true and their predicted order."""
-    rows = _select(read_predictions(file, field), sort, limit)
+    rows = _select(read_predictions(file, field, count_from=count_from), sort, limit)
     texts = [row.sentences for row in rows]
     if rows and (corpus or not all(texts)):
         name = corpus or _corpus_in_path(file)

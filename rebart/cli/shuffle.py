@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rebart import inputs
 from rebart.cli.shared import (
     DataOption,
     names_a_corpus,
@@ -14,12 +15,9 @@ from rebart.cli.shared import (
     refuse_to_overwrite,
     write_line,
 )
-from rebart.corpora.names import CATEGORIES
 from rebart.corpora.own_corpus import read_own_corpus
-from rebart.documents import Document, shuffle
+from rebart.documents import Document
 from rebart.errors import UserError
-from rebart.experiments.runs import BaselineSettings
-from rebart.poster.fragments import in_fragments
 from rebart.progress import say
 from rebart.readers.user_files import ReadOptions
 
@@ -30,21 +28,21 @@ def shuffle_documents(
     split: Annotated[
         str | None, Option(help="The split of a corpus or of split files; test by default.")
     ] = None,
+    seed: Annotated[int | None, Option(help="Shuffle anew, and not as the book does.")] = None,
     data: DataOption = None,
     *,
     reading: ReadOptions,
 ) -> None:
-    """Write documents as the book shuffles them: JSON lines of id, sentences and gold."""
-    if names_a_corpus(source, data):
-        from rebart.corpora.splits import documents, load_split
+    """Shuffle documents as the book does.
 
-        found = documents(load_split(source, split or "test", data))
-        if source in CATEGORIES:
-            found = in_fragments(found, BaselineSettings().fragments)
+    The output is JSON lines of id, sentences and gold.
+    """
+    if names_a_corpus(source, data):
+        rows = inputs.load_corpus(source, split or "test", data)
     else:
-        found = _own_documents(source, split, reading)
-    for document in found:
-        write_line(json.dumps(vars(shuffle(document)), ensure_ascii=False))
+        rows = map(vars, _own_documents(source, split, reading))
+    for row in inputs.shuffle(rows, seed):
+        write_line(json.dumps(row, ensure_ascii=False))
 
 
 def _own_documents(source: str, split: str | None, reading: ReadOptions) -> Iterator[Document]:

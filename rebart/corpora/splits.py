@@ -30,7 +30,7 @@ FEATURES = datasets.Features(
 )
 
 
-def load_corpus(name: str, data_dir: Path | None = None) -> DatasetDict:
+def load_splits(name: str, data_dir: Path | None = None) -> DatasetDict:
     """Every split of a corpus under `data_dir`, or else under `$REBART_DATA`, or `./data`."""
     splits = dict.fromkeys([*splits_of(name), *prepared_splits(name, data_dir)])
     return DatasetDict({split: load_split(name, split, data_dir) for split in splits})
@@ -46,13 +46,13 @@ def load_split(name: str, split: str, data_dir: Path | None = None) -> Dataset:
         raise UserError(f"There is no {path}: that corpus has {', '.join(prepared)}.")
     raise UserError(
         f"Corpus {name!r} is missing: there is no {path}. Run `{prepare_command(name)}`, or "
-        f"point --data, data_dir or REBART_DATA at the folder that holds {name}/."
+        f"point REBART_DATA, or the option for the data, at the folder that holds {name}/."
     )
 
 
 def load_toy_corpus(name: str) -> DatasetDict:
     if name == GALLERY:
-        return load_corpus(name)
+        return load_splits(name)
     return DatasetDict({split: as_split(toy_split(name, split)) for split in SIZES})
 
 

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-from pyarrow.parquet import ParquetFile
 
 from rebart.corpora.official import DropReason, SplitDocument
 from rebart.documents import Document
 from rebart.errors import UserError, summarize
 from rebart.readers.archives import files_in, members
-from rebart.readers.rows import json_values, peek
+from rebart.readers.rows import json_values, parquet_rows, peek
 from rebart.readers.segmentation import CLOSED, split_sentences
 from rebart.readers.streams import Input, Line, read_lines
 
@@ -66,10 +65,10 @@ def category(first_sentence: str) -> str | None:
 
 def _articles(source: str) -> Iterator[tuple[str, str]]:
     if source == HUB_NAME:
-        yield from _table_articles(source, _hub_rows())
+        yield from _hub_articles()
     elif tables := [file for file in files_in(Path(source)) if file.suffix == ".parquet"]:
         for table in tables:
-            yield from _table_articles(str(table), _parquet_rows(table))
+            yield from (_article(*row) for row in parquet_rows(table))
     else:
         for file in members(Path(source)):
             head, lines = peek(read_lines(file), 1)
@@ -79,24 +78,13 @@ def _articles(source: str) -> Iterator[tuple[str, str]]:
                 yield from _doc_elements(file, lines)
 
 
-def _hub_rows() -> Iterator[Any]:
-    yield from datasets.load_dataset(HUB_NAME, HUB_EDITION, split="train", streaming=True)
-
-
-def _parquet_rows(path: Path) -> Iterator[Any]:
-    """Not through `datasets`, which takes a path for a pattern."""
-    with ParquetFile(path) as table:
-        for batch in table.iter_batches(batch_size=1000):
-            yield from batch.to_pylist()
-
-
-def _table_articles(source: str, rows: Iterable[Any]) -> Iterator[tuple[str, str]]:
+def _hub_articles() -> Iterator[tuple[str, str]]:
     try:
-        for number, row in enumerate(rows, start=1):
-            yield _article(f"{source}, row {number}", row)
+        rows = datasets.load_dataset(HUB_NAME, HUB_EDITION, split="train", streaming=True)
+        yield from (_article(f"{HUB_NAME}, row {n}", row) for n, row in enumerate(rows, start=1))
     except (OSError, ValueError) as error:
         raise UserError(
-            f"Cannot load {source} ({summarize(error)}): check the files, or the network."
+            f"Cannot load {HUB_NAME} ({summarize(error)}): check the network."
         ) from None
 
 

@@ -35,7 +35,7 @@ class Cost:
     @property
     def time(self) -> str:
         if not self.known:
-            return "unknown until its corpus has been counted"
+            return "unknown until counted"
         if self.estimated and not self.tokens:
             return "a few minutes at most"
         return f"{'about ' * self.estimated}{duration(self.seconds)}"

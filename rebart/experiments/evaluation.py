@@ -129,7 +129,7 @@ def _predict(
                 shortened=any(source.truncated for source in found.sources),
             )
             for puzzle, found in zip(puzzles, orders, strict=True)
-        ], sum(len(source.input_ids) for found in orders for source in found.sources)
+        ], sum(len(source) for found in orders for source in found.sources)
     sources = [model.format.source(puzzle.sentences) for puzzle in puzzles]
     ban = evaluation.no_repeat_ngram_size
     if model.recipe.output == "text":
@@ -149,7 +149,7 @@ def _predict(
             **output,
         )
         for puzzle, source, output in zip(puzzles, sources, outputs, strict=True)
-    ], sum(len(source.input_ids) for source in sources)
+    ], sum(len(source) for source in sources)
 
 
 def read_text(form: Format, source: Source, tokens: list[int]) -> dict[str, Any]:
@@ -179,7 +179,7 @@ def _contrast(model: Model, puzzles: list[Puzzle]) -> tuple[list[Prediction], in
     return [
         Prediction(id=p.id, gold=list(p.gold), predicted=list(p.gold) if wins else rival)
         for p, rival, wins in zip(puzzles, rivals, map(gt, true, wrong), strict=True)
-    ], 2 * sum(len(model.format.source(units).input_ids) for units in sentences)
+    ], 2 * sum(len(model.format.source(units)) for units in sentences)
 
 
 def _wrong_order(puzzle: Puzzle) -> list[int]:

@@ -95,10 +95,10 @@ def _refuse_other_precision(record: Record, store: Store, asked: Precision) -> N
 def _compute(
     run: Run, store: Store, options: RunOptions, distributed: Distributed, earlier: Record | None
 ) -> tuple[Record, Files]:
-    from rebart.corpora.splits import load_corpus, load_toy_corpus
+    from rebart.corpora.splits import load_splits, load_toy_corpus
 
     corpora = {
-        name: load_toy_corpus(name) if run.toy else load_corpus(name, options.data_dir)
+        name: load_toy_corpus(name) if run.toy else load_splits(name, options.data_dir)
         for name in sorted(run.corpora)
     }
     if isinstance(run, CorpusStats):
@@ -115,6 +115,7 @@ def _compute(
     from rebart.experiments.inspection import probe_backbone
     from rebart.experiments.training_runs import TrainingJob
     from rebart.runtime.hardware import choose_hardware
+    from rebart.runtime.tracking import tracking
 
     if isinstance(run, Probe):
         hardware = choose_hardware(RunOptions(device=options.device, precision="fp32"))
@@ -126,7 +127,8 @@ def _compute(
     say(f"{run.name}: starting on {hardware}.")
     cache = store.cache / run.name if earlier else store.cache / run.name / UNRECORDED
     assert earlier is None or isinstance(earlier, TrainingRecord)
-    return TrainingJob(run, corpora, hardware, store, cache, earlier).execute()
+    with tracking(hardware, store.root / "logs" / store.profile.name, run.name) as log:
+        return TrainingJob(run, corpora, hardware, store, cache, earlier, log).execute()
 
 
 def _changed_splits(record: Record, options: RunOptions) -> list[str]:

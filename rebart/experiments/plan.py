@@ -107,7 +107,8 @@ def named_runs(profile: Profile, seed: int = 0) -> dict[str, Run]:
 
 def plan(profile: Profile) -> list[Run]:
     """What `rebart run --all` does, in its order."""
-    return [find_run(profile, name) for name in profile.queue] or [*named_runs(profile).values()]
+    runs = [find_run(profile, name) for name in profile.queue] or named_runs(profile).values()
+    return [run for run in runs if profile.has_poster or not isinstance(run, BaselineFit)]
 
 
 def find_run(profile: Profile, name: str) -> Run:

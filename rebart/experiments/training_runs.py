@@ -4,10 +4,12 @@ A run takes hours, so nothing is done twice. What its earlier record holds is ke
 provenance, and checkpoints, weights and half-done evaluations wait in the cache.
 """
 
+import gzip
+import math
 import shutil
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +25,7 @@ from rebart.experiments.provenance import current_provenance
 from rebart.experiments.records import (
     ATTENTION_FILE,
     Files,
+    Prediction,
     Provenance,
     StageReport,
     TrainingRecord,
@@ -39,6 +42,7 @@ from rebart.experiments.selection import (
 from rebart.experiments.store import REPORT, Store, differences, read_cached, remaining
 from rebart.files import digest, file_digest, write_atomically
 from rebart.method.backbones import resolved_revision
+from rebart.metrics import METRICS, score_document, total
 from rebart.ordering.folders import WEIGHTS
 from rebart.progress import say
 from rebart.runtime.fitting import fitted, training_key
@@ -46,6 +50,7 @@ from rebart.runtime.hardware import Hardware
 from rebart.runtime.loading import load_model
 from rebart.runtime.model import Model
 from rebart.runtime.options import UNFINISHED
+from rebart.runtime.tracking import Log
 
 
 @dataclass
@@ -56,6 +61,7 @@ class TrainingJob:
     store: Store
     cache: Path  # this run's folder in the cache
     earlier: TrainingRecord | None  # the record to add to
+    log: Log
 
     def __post_init__(self) -> None:
         self.distributed = self.hardware.distributed
@@ -80,6 +86,7 @@ class TrainingJob:
             for evaluation in due:
                 if not evaluation.midway:
                     self._evaluate(evaluation, self._latest_model, parts)
+                    self._tell_scores(evaluation, self._steps_done())
         return self._record(), self.files
 
     def _reuse(self, stage: Stage, split: Dataset) -> StageReport | None:
@@ -130,26 +137,34 @@ class TrainingJob:
         self, model: Model, split: Dataset, midway: list[Evaluation], folder: Path
     ) -> TrainingReport:
         """Train, from `folder`'s checkpoint if it has one. Leaves weights and a report there."""
-        log = folder / "provenances.json"
+        machines = folder / "provenances.json"
         if self.distributed.is_main:
             if not any((folder / UNFINISHED).glob("[!.]*")):
                 shutil.rmtree(folder, ignore_errors=True)
-            provenances = read_cached(log, list[Provenance]) or []
+            provenances = read_cached(machines, list[Provenance]) or []
             provenances += [self.provenance] * (self.provenance not in provenances)
-            write_atomically(log, to_json(provenances))
+            write_atomically(machines, to_json(provenances))
         self.distributed.barrier()
 
-        evaluate = partial(self._evaluate, get_model=lambda: model, parts=folder / "predictions")
-        callbacks = [(each.percent, partial(evaluate, each)) for each in midway]
+        steps, before = model.recipe.steps(len(split)), self._steps_done()
+
+        def validate(evaluation: Evaluation) -> None:
+            self._evaluate(evaluation, lambda: model, folder / "predictions")
+            self._tell_scores(evaluation, before + math.ceil(evaluation.percent * steps / 100))
+
+        def log(values: dict[str, float], step: int) -> None:
+            self.log(values, before + step)
+
+        callbacks = [(each.percent, partial(validate, each)) for each in midway]
         dtype = getattr(torch, self.run.stages[len(self.stages)].saved_in)
-        with fitted(model, split, folder.name, folder / WEIGHTS, dtype, callbacks) as history:
+        with fitted(model, split, folder.name, folder / WEIGHTS, dtype, callbacks, log) as history:
             history.seconds = round(history.seconds, 1)
             report = TrainingReport(
                 **asdict(history),
                 backbone_revision=resolved_revision(model.recipe),
                 fingerprint=fingerprint(split),
                 trainable_parameters=sum(weight.numel() for weight in model.trainable().values()),
-                provenances=read_cached(log, list[Provenance]) or [],
+                provenances=read_cached(machines, list[Provenance]) or [],
             )
             if self.distributed.is_main:
                 write_atomically(folder / REPORT, report.model_dump_json().encode())
@@ -171,6 +186,20 @@ class TrainingJob:
         self.evaluations[name], self.files[predictions_file(name)] = evaluate(
             get_model, evaluation, split, parts, self.provenance, self.distributed
         )
+
+    def _tell_scores(self, evaluation: Evaluation, step: int) -> None:
+        """Print and log a validation's scores. A test's stay unseen, so nothing is tuned on it."""
+        if evaluation.split == "validation":
+            lines = gzip.decompress(self.files[predictions_file(evaluation.name)]).splitlines()
+            predictions = map(Prediction.model_validate_json, lines)
+            scores = total([score_document(p.gold, p.predicted) for p in predictions])
+            values = {metric: getattr(scores, metric) for metric in (*METRICS, "invalid")}
+            say(f"{evaluation.name}: {', '.join(f'{m} {v:.3f}' for m, v in values.items())}")
+            name = replace(evaluation, percent=100).name
+            self.log({f"{name}/{metric}": value for metric, value in values.items()}, step)
+
+    def _steps_done(self) -> int:
+        return sum(len(stage.training.losses) for stage in self.stages)
 
     def _record(self) -> TrainingRecord:
         """Make the attention map or the showcase if one is due, and put the record together."""

@@ -38,6 +38,9 @@ class Source:
     truncated: bool
     max_output_length: int  # the tokens at which an output that does not end is cut off
 
+    def __len__(self) -> int:
+        return len(self.input_ids)
+
     @property
     def num_sentences(self) -> int:
         return len(self.sentence_ids)

@@ -61,5 +61,8 @@ class Recipe:
     def step_size(self) -> int:
         return self.batch_size * self.accumulation
 
+    def steps(self, corpus_size: int) -> int:
+        return -(-self.documents_seen(corpus_size) // self.step_size)
+
     def documents_seen(self, corpus_size: int) -> int:
         return self.documents or self.epochs * corpus_size

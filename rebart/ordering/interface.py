@@ -92,9 +92,7 @@ class Orderer:
     ) -> Iterator[Ordering]:
         """Order documents in batches. It is lazy, so there can be any number of them."""
         search = self._search(quality)
-        numbered = enumerate(documents)
-        checked = (checked_query(units, f"Document {i}", hold) for i, units in numbered)
-        while batch := list(islice(checked, DOCUMENTS_AT_ONCE)):
+        for batch in _batches(documents, hold, one_pass=False):
             yield from map(_ordering, batch, search([Query(self._texts(s), h) for s, h in batch]))
 
     def top_orders(
@@ -120,7 +118,15 @@ class Orderer:
         """
         units, _ = checked_query(sentences, "The document", one_pass=True)
         _warn(self.note_on(units))
-        return self._search(quality).log_probabilities([self._texts(units)])[0]
+        return next(self.log_probabilities([units], quality))
+
+    def log_probabilities(
+        self, documents: Iterable[Sequence[str]], quality: Quality = "fast"
+    ) -> Iterator[float]:
+        """`log_probability` in batches, lazily, and with no warnings."""
+        search = self._search(quality)
+        for batch in _batches(documents, hold=None, one_pass=True):
+            yield from search.log_probabilities([self._texts(units) for units, _ in batch])
 
     def note_on(self, units: Sequence[str]) -> str | None:
         """Says so if one pass, as in `top_orders` and `log_probability`, cannot read it whole."""
@@ -172,6 +178,14 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _batches(
+    documents: Iterable[Sequence[str]], hold: Hold | None, one_pass: bool
+) -> Iterator[list[Query]]:
+    queries = (checked_query(d, f"Document {i}", hold, one_pass) for i, d in enumerate(documents))
+    while batch := list(islice(queries, DOCUMENTS_AT_ONCE)):
+        yield batch
 
 
 def _ordering(query: Query, found: "ScoredOrder") -> Ordering:

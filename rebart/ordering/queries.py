@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rebart.errors import UserError
 
@@ -22,10 +22,7 @@ class Query(NamedTuple):
     hold: Hold
 
 
-def checked_query(
-    units: Iterable[str], location: str, hold: Hold | None = None, one_pass: bool = False
-) -> Query:
-    """`units` as a list, and `hold` counted from the start. `location` names them in an error."""
+def checked_sentences(units: Any, location: str) -> list[str]:
     if isinstance(units, Mapping) or hasattr(units, "columns"):  # these iterate over their names
         raise UserError(
             f"{location} has named fields, and is no list of sentences: give the field that holds "
@@ -34,18 +31,30 @@ def checked_query(
     listed = list(units) if isinstance(units, Iterable) and not isinstance(units, str) else None
     if not (listed and all(isinstance(unit, str) for unit in listed)):
         raise UserError(f"{location} must be a list of one or more sentences, each a string.")
-    limit, purpose = (UNITS_PER_PASS, " for probabilities") if one_pass else (MOST_UNITS, "")
-    if len(listed) > limit:
-        raise UserError(
-            f"{location} has {len(listed):,} units, and the limit{purpose} is {limit}: split it, "
-            "or order its paragraphs with --unit paragraph."
-        )
     try:
         "".join(listed).encode()
     except UnicodeError:
         raise UserError(
             f"{location} holds a lone surrogate, which is no text: remove it."
         ) from None
+    return listed
+
+
+def checked_query(
+    units: Iterable[str],
+    location: str,
+    hold: Hold | None = None,
+    one_pass: bool = False,
+    how: str = "",
+) -> Query:
+    """`units` as a list, and `hold` counted from the start. `location` and `how` are for errors."""
+    listed = checked_sentences(units, location)
+    limit, purpose = (UNITS_PER_PASS, " for probabilities") if one_pass else (MOST_UNITS, "")
+    if len(listed) > limit:
+        raise UserError(
+            f"{location} has {len(listed):,} units, and the limit{purpose} is {limit}: split it, "
+            f"or order its paragraphs{how}."
+        )
     return Query(listed, {} if hold is None else _checked_hold(hold, len(listed), location))
 
 

@@ -1,12 +1,11 @@
 """Reranking a beam of orders by the likelihood of their text, for a model with the text target."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import torch
 
 from rebart.documents import arrange
-from rebart.method.decoding import ScoredOrder
 from rebart.method.network import Encoded, pad
 from rebart.ordering.beam_search import Beam
 from rebart.runtime.model import Model
@@ -22,11 +21,17 @@ def rerank_by_text(model: Model, encoded: Encoded, beams: list[Beam]) -> list[Be
     Scoring a text costs about as much as ordering it, so a beam with a clear winner is left alone.
     """
     contested = {row: each for row, each in enumerate(map(_contenders, beams)) if len(each) > 1}
-    proposals = [(row, each) for row, contenders in contested.items() for each in contenders]
-    text_scores = iter(_text_log_likelihoods(model, encoded, proposals))
+    if not contested:
+        return beams
+    texts = [
+        [model.format.text(o.sources[0], o.order) for o in each] for each in contested.values()
+    ]
+    states = encoded.select(torch.tensor(list(contested), device=model.device))
+    losses = (model.text_losses or _text_losses)(model, states, texts)
     reranked = list(beams)
-    for row, contenders in contested.items():
-        scores = [h.log_probability + TEXT_SCORE_WEIGHT * next(text_scores) for h in contenders]
+    for (row, contenders), its_losses in zip(contested.items(), losses, strict=True):
+        pairs = zip(contenders, its_losses, strict=True)
+        scores = [h.log_probability - TEXT_SCORE_WEIGHT * loss for h, loss in pairs]
         shares = (torch.tensor(scores) / (1 + TEXT_SCORE_WEIGHT)).softmax(dim=0).tolist()
         total = min(sum(h.probability for h in contenders), 1.0)
         rescored = [
@@ -43,20 +48,17 @@ def _contenders(beam: Beam) -> Beam:
 
 
 @torch.no_grad()
-def _text_log_likelihoods(
-    model: Model, encoded: Encoded, proposals: Sequence[tuple[int, ScoredOrder]]
-) -> list[float]:
-    """A proposal is a row of the batch, and an order for it."""
+def _text_losses(model: Model, encoded: Encoded, texts: list[list[list[int]]]) -> list[list[float]]:
+    """The loss of each of each row's texts."""
     budget = model.training_budget  # as in training, every token of a text has logits
-    sources = [each.sources[0] for _, each in proposals]
+    rows, flat = [row for row, own in enumerate(texts) for _ in own], list(chain(*texts))
 
-    def score() -> list[float]:
-        losses = torch.zeros(len(proposals))
-        for batch in budget.batches(sources):
-            rows, orders = zip(*arrange(proposals, batch), strict=True)
-            states = encoded.select(torch.tensor(rows, device=model.device))
-            texts = [model.format.text(each.sources[0], each.order) for each in orders]
-            losses[batch] = model.losses(states, model.text_prefix, pad(texts, model.device)).cpu()
-        return (-losses).tolist()
+    def score() -> list[list[float]]:
+        losses = torch.zeros(len(flat))
+        for batch in budget.batches(flat):
+            states = encoded.select(torch.tensor(arrange(rows, batch), device=model.device))
+            labels = pad(arrange(flat, batch), model.device)
+            losses[batch] = model.losses(states, model.text_prefix, labels).cpu()
+        return [part.tolist() for part in losses.split(list(map(len, texts)))]
 
-    return budget.fit_in_memory(score, sources)
+    return budget.fit_in_memory(score, flat)

@@ -1,5 +1,6 @@
 """Orders as files spell them, and the true order that a row of shuffled sentences holds."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,6 +17,11 @@ SAYS_SHUFFLED = re.compile("(?<!un)(shuf|jumbled|scrambled)")
 WRAPPING = re.compile(
     r"</?s>|<eos>|<pad>|\[orig\]|\b(np\.\w+|array|tensor)\(|\b(dtype|device)=\S+|[,;()\[\]'\"]"
 )
+PLACE = r"(?<![\w.])-?\d++(?!\w|\.\d)"
+PLACES = re.compile(rf"{PLACE}(?:(?:[ \t,;>→]|-+>|=>|(?<=\d)-|\b(?:and )?then\b)++{PLACE})+")
+PLACE_A_LINE = re.compile(r"^[ \t-]*+(\d++)[ \t,]*+\n(?=[ \t-]*+\d++[ \t,]*+$)", re.MULTILINE)
+LIST_NUMBER = re.compile(r"^[ \t]*+\d++[.)][ \t]", re.MULTILINE)
+DECORATION = re.compile(r"""(?i:\bsentence ?#?|\bS)(?=\d)|[*_`'"()\[\]<\r]""")
 
 
 def parse_order(value: object) -> list[int] | None:
@@ -34,6 +40,20 @@ def parse_order(value: object) -> list[int] | None:
     if not isinstance(value, str):
         return None
     return list(map(_place, WRAPPING.sub(" ", re.sub(r"<S(\d+)>", r" \1 ", value)).split()))
+
+
+def parse_answer(value: object) -> list[int] | None:
+    """A system's answer: an order, nothing at all, or words, whose last list of places counts."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return []
+    order = parse_order(value)
+    if not (isinstance(value, str) and NO_PLACE in (order or ())):
+        return order
+    if len(LIST_NUMBER.findall(value)) > 1:  # as in "1. Sentence 2", an item a line
+        value = LIST_NUMBER.sub("", value)
+    text = PLACE_A_LINE.sub(r"\1, ", DECORATION.sub(" ", value))
+    lists = PLACES.findall(text)
+    return list(map(_place, re.findall(PLACE, lists[-1]))) if lists else [NO_PLACE]
 
 
 def _place(word: str) -> int:

@@ -5,9 +5,10 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from rebart.errors import UserError
+from rebart.errors import UserError, summarize
 from rebart.progress import say
 from rebart.readers.streams import LINE_CHARACTERS, Input, Line, read_lines
 
@@ -23,9 +24,17 @@ Row = tuple[str, Any]  # its location, and its value
 T = TypeVar("T")
 
 
-def plain(name: str) -> str:
+class Name(str):
+    """A key or a column's name, made plain. It remembers how the file spelt it."""
+
+    spelt: str
+
+
+def plain(name: str) -> Name:
     """`Sentence 1`, `sentence_1` and `SENTENCE1` are one name."""
-    return re.sub(r"[\W_]+", "", name.lower())
+    result = Name(re.sub(r"[\W_]+", "", name.lower()))
+    result.spelt = getattr(name, "spelt", name)
+    return result
 
 
 def peek(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
@@ -92,7 +101,7 @@ class RowReader:
         reader = _csv((f"{text}\n" for n, text in self.lines if n >= start), self.delimiter)
         location = self.source.location(start)
         try:
-            names = [plain(cell) for cell in next(reader)]
+            names = [plain(cell.strip()) for cell in next(reader)]
             if twice := [name for name in names if name and names.count(name) > 1]:
                 raise UserError(f"{location} has two columns {twice[0]!r}: rename one.")
             width = max(i + 1 for i, name in enumerate(names) if name)
@@ -144,6 +153,17 @@ def json_values(source: Input, lines: Iterable[Line]) -> Iterator[Row]:
             return
         first = False
         yield source.location(number), value
+
+
+def parquet_rows(path: Path) -> Iterator[Row]:
+    from pyarrow.parquet import ParquetFile  # not at the top, as it is slow to import
+
+    try:
+        with ParquetFile(path) as table:
+            rows = (row for batch in table.iter_batches(1000) for row in batch.to_pylist())
+            yield from ((f"{path}, row {number}", row) for number, row in enumerate(rows, start=1))
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot load {path} ({summarize(error)}): check the file.") from None
 
 
 def _find_header(head: list[Line], is_column: Callable[[str], bool]) -> tuple[Line | None, str]:

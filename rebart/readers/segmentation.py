@@ -37,7 +37,7 @@ FULL_SHARE = 0.85  # of the longest line, for text that was wrapped in a proport
 
 
 def split_sentences(text: str) -> list[str]:
-    """Cut running text. A line break always ends a sentence, and other white space is a space."""
+    """Cut English text into sentences. A line break always ends one."""
     sentences: list[str] = []
     for line in (" ".join(line.split()) for line in text.split("\n")):
         if line.islower():  # as several of the field's corpora are; the splitter goes by capitals

@@ -62,7 +62,7 @@ def gathered(rows: Iterable[Row], column: str, group: str) -> Iterator[Row]:
         own_rows, again = tee(own_rows)
         cells = (text_of(row.get(column), where, column) for where, row in own_rows)
         texts = list(bounded(filter(None, cells), location))
-        fields = [row for _, row in again]
+        fields = [row for _, row in again if row.get(column)]
         lists = {name: [row.get(name) for row in fields] for name in first if name not in ID_NAMES}
         yield location, lists | {"id": key, "split": first.get("split"), column: texts}
 

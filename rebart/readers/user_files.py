@@ -17,7 +17,7 @@ from rebart.progress import say
 from rebart.readers.answers import gold_of, order_column
 from rebart.readers.archives import files_in
 from rebart.readers.labels import Unit, split_labels
-from rebart.readers.rows import Kind, Row, RowReader, items, peek, plain, text_of
+from rebart.readers.rows import Kind, Name, Row, RowReader, items, peek, plain, text_of
 from rebart.readers.segmentation import Block, Layout, Segmenter
 from rebart.readers.streams import Input, bounded, open_input, title_of
 from rebart.readers.unit_rows import ID_NAMES, gathered, group_column, name_in
@@ -29,6 +29,7 @@ TEXT_NAMES = ("text", "story", "abstract", "plot", "sentence", *LIST_NAMES)
 NUMBERED = re.compile(r"(sentence|paragraph)(\d{1,4})")
 STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
 PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{STRING.pattern})[\s,]*+)++\]")
+OUR_OUTPUT = ("gold", "shuffled", "labels", "note")  # of `rebart order`; stale when it is read
 LOOK_AHEAD = 1000
 
 
@@ -54,6 +55,7 @@ class Entry:
     gold: list[int] | None = None  # undoes a shuffle that the file declares; empty if not known
     doubt: str = ""  # why the units may not be in their true order, and what to do about it
     split: str = ""  # as a column of that name has it
+    others: dict[str, Any] | None = None  # the fields of its row that are not its text
 
     @classmethod
     def of(cls, name: str, location: str, units: list[Unit]) -> "Entry":
@@ -203,7 +205,10 @@ def row_entries(values: Iterable[Row], options: ReadOptions) -> Iterator[Entry]:
             units = list(map(Unit, content)) if options.layout == "prose" else split_labels(content)
         entry = Entry.of(name_in(row, ID_NAMES), location, units)
         gold = gold_of(location, row, name, content) if group is None else None
-        yield replace(entry, gold=gold, doubt=doubt, split=name_in(row, ["split"]))
+        spent = {"", "id", *_text_columns(location, row, options.column)}
+        spent |= {*OUR_OUTPUT} if "order" in row else set()
+        others = {key.spelt: row[key] for key in row if isinstance(key, Name) and key not in spent}
+        yield replace(entry, gold=gold, doubt=doubt, split=name_in(row, ["split"]), others=others)
 
 
 def _rows(location: str, value: Any, column: str | None) -> Iterator[Row]:

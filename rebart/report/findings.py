@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rebart.analysis.claims import poster, systems, transfer, trends
 from rebart.analysis.claims.verdicts import Evidence, Find, Finding, most_faithful
-from rebart.analysis.scoring import Predictions
+from rebart.analysis.estimates import Predictions
 from rebart.analysis.text_scoring import Matching, matched
 from rebart.corpora.names import CATEGORIES, CORPORA
 from rebart.experiments.records import BaselineRecord

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from IPython.display import Markdown, display
 
 from rebart.analysis.claims.verdicts import Finding, qualify
+from rebart.analysis.estimates import in_common
 from rebart.analysis.probes import Probed
-from rebart.analysis.scoring import in_common
 from rebart.analysis.text_scoring import Matching
 from rebart.corpora.names import CATEGORIES, CORPORA, title
 from rebart.errors import UserError

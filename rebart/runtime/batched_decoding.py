@@ -79,7 +79,7 @@ def map_batches(
 def encode_in_parts(model: Model, sources: Sequence[Source]) -> Encoded:
     """`model.encode`, in batches that may be smaller than the decoder's."""
     device, hidden_size = model.device, model.markers.shape[1]
-    lengths = torch.tensor([len(source.input_ids) for source in sources], device=device)
+    lengths = torch.tensor([len(source) for source in sources], device=device)
     mask = torch.arange(int(lengths.max()), device=device) < lengths[:, None]
     states = torch.zeros(*mask.shape, hidden_size, dtype=model.dtype, device=device)
     for rows in TokenBudget(model.encoder_tokens or mask.numel()).batches(sources):

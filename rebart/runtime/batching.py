@@ -3,12 +3,11 @@
 A budget changes speed and memory, and not what is computed, so it is no part of a run's settings.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import TypeVar
 
 from rebart.errors import is_out_of_memory
-from rebart.method.formats import Source
 from rebart.progress import say
 
 T = TypeVar("T")
@@ -20,18 +19,18 @@ class TokenBudget:
 
     tokens: int
 
-    def batches(self, sources: Sequence[Source]) -> Iterator[list[int]]:
+    def batches(self, sources: Sequence[Sized]) -> Iterator[list[int]]:
         """Indices into `sources`, longest first, in as few groups as the budget allows."""
-        rows = sorted(range(len(sources)), key=lambda row: -len(sources[row].input_ids))
+        rows = sorted(range(len(sources)), key=lambda row: -len(sources[row]))
         while rows:
-            size = max(1, self.tokens // len(sources[rows[0]].input_ids))
+            size = max(1, self.tokens // len(sources[rows[0]]))
             yield rows[:size]
             rows = rows[size:]
 
     def fit_in_memory(
         self,
         work: Callable[[], T],
-        sources: Sequence[Source],
+        sources: Sequence[Sized],
         undo: Callable[[], None] | None = None,
     ) -> T:
         """Call `work`, which batches `sources`. If memory runs out, halve the budget and retry."""
@@ -44,5 +43,5 @@ class TokenBudget:
                     raise
             if undo:
                 undo()
-            self.tokens = max(len(rows) * len(sources[rows[0]].input_ids) for rows in passes) // 2
+            self.tokens = max(len(rows) * len(sources[rows[0]]) for rows in passes) // 2
             say(f"Memory ran out: going on with {self.tokens:,} tokens a pass.")

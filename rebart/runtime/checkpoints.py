@@ -30,7 +30,7 @@ class History:
     def add_step(self, examples: list[Example], loss: float, seconds: float) -> None:
         self.losses.append(round(loss, 4))
         self.documents += len(examples)
-        self.source_tokens += sum(len(example.source.input_ids) for example in examples)
+        self.source_tokens += sum(len(example.source) for example in examples)
         self.target_tokens += sum(len(example.target) for example in examples)
         self.shortened += sum(example.source.truncated for example in examples)
         self.seconds += seconds

@@ -120,10 +120,10 @@ def plan_passes(examples: Sequence[Example], budget: int) -> list[tuple[Shape, S
     By dynamic programming over the documents, shortest first: the last pass has some number of
     `ROWS`, and the documents before it are grouped as was cheapest for them.
     """
-    ordered = sorted(examples, key=lambda example: len(example.source.input_ids))
+    ordered = sorted(examples, key=lambda example: len(example.source))
     cheapest: list[tuple[int, list[tuple[int, int]]]] = [(0, [])]  # for the first 0, 1, … of them
     for stop, (source, *_) in enumerate(ordered, start=1):
-        length, choices = _rounded(len(source.input_ids), LENGTHS), []
+        length, choices = _rounded(len(source), LENGTHS), []
         for rows in ROWS:
             start = max(0, stop - rows)
             cost, groups = cheapest[start]
@@ -135,7 +135,7 @@ def plan_passes(examples: Sequence[Example], budget: int) -> list[tuple[Shape, S
 
 
 def _shape(examples: Sequence[Example]) -> Shape:
-    source = _rounded(max(len(source.input_ids) for source, *_ in examples), LENGTHS)
+    source = _rounded(max(len(source) for source, *_ in examples), LENGTHS)
     target = max(len(example.target) for example in examples)
     # A list of numbers is short and cheap, so a power of two will do for its length.
     shape = Shape(_rounded(len(examples), ROWS), source, max(8, 1 << (target - 1).bit_length()))

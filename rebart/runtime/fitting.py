@@ -30,6 +30,7 @@ from rebart.progress import progress_bar, say
 from rebart.runtime.checkpoints import History, load_checkpoint, save_checkpoint, save_weights
 from rebart.runtime.model import Model
 from rebart.runtime.options import UNFINISHED
+from rebart.runtime.tracking import Log, no_log
 
 CHECKPOINT_SECONDS = 120.0
 TRAINING_TO_SAVING_TIME = 50  # a slow save stretches the interval to this multiple of it
@@ -50,13 +51,14 @@ def fitted(
     weights: Path,
     dtype: torch.dtype = torch.float32,
     callbacks: Callbacks = (),
+    log: Log = no_log,
 ) -> Iterator[History]:
     """Train, or resume the training that has this `key`, and save `weights`.
 
     The checkpoint is kept until the block has written whatever else belongs with them.
     """
     unfinished, is_main = weights.with_name(UNFINISHED), model.hardware.distributed.is_main
-    history = fit(model, split, unfinished / f"{key}.safetensors", callbacks)
+    history = fit(model, split, unfinished / f"{key}.safetensors", callbacks, log)
     if is_main:
         save_weights(weights, model, dtype)
     yield history
@@ -64,10 +66,12 @@ def fitted(
         shutil.rmtree(unfinished, ignore_errors=True)  # Windows cannot delete a lock that is held
 
 
-def fit(model: Model, split: Dataset, checkpoint: Path, callbacks: Callbacks = ()) -> History:
+def fit(
+    model: Model, split: Dataset, checkpoint: Path, callbacks: Callbacks = (), log: Log = no_log
+) -> History:
     """Train `model` in place by its recipe, resuming from `checkpoint` if that file exists."""
     recipe, distributed = model.recipe, model.hardware.distributed
-    total = math.ceil(recipe.documents_seen(len(split)) / recipe.step_size)
+    total = recipe.steps(len(split))
     optimizer, history = make_optimizer(model), History()
     if checkpoint.exists():
         history = load_checkpoint(checkpoint, model, optimizer)
@@ -89,6 +93,7 @@ def fit(model: Model, split: Dataset, checkpoint: Path, callbacks: Callbacks = (
                     "lower `learning_rate` in the profile, or use precision fp32."
                 )
             history.add_step(step.examples, loss, seconds=time.monotonic() - started)
+            log({"loss": loss, "learning_rate": optimizer.param_groups[0]["lr"]}, done)
 
             for percent, callback in callbacks:
                 if done == math.ceil(percent * total / 100):

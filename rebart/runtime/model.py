@@ -35,6 +35,7 @@ class Model(ReBart):
         self.lanes = 1  # parts of each decoding batch, which `map_lanes` may run in parallel
         self.map_lanes: Callable[..., Iterable[Any]] = map
         self.greedy_decode: Callable[..., list[list[int]]] = greedy_decode
+        self.text_losses: Callable[..., list[list[float]]] | None = None  # see `reranking`
         self.graphs: Callable[..., Tensor | None] | None = None  # see `cuda_graphs`
 
     def encode_sources(self, sources: Sequence[Source]) -> Encoded:

@@ -8,6 +8,7 @@ from typing import Literal
 from rebart.errors import UserError
 
 Precision = Literal["auto", "fp32", "bf16", "int8"]
+Tracker = Literal["tensorboard", "wandb"]
 UNFINISHED = ".unfinished"  # beside the weights to be: the folder of their checkpoint
 DEVICES = r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?"
 
@@ -20,6 +21,7 @@ class RunOptions:
     gradient_checkpointing: bool = False
     batch_tokens: int | None = None  # replaces the device's token budgets
     cuda_graphs: bool = False
+    log_with: Tracker | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.device, str) and re.fullmatch(DEVICES, self.device)):

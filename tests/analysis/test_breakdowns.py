@@ -16,8 +16,8 @@ from rebart.analysis.breakdowns import (
     swaps,
     tenths,
 )
+from rebart.analysis.estimates import in_common, paired_difference
 from rebart.analysis.probes import purity
-from rebart.analysis.scoring import in_common, paired_difference
 from rebart.experiments.records import Prediction
 from rebart.report.figures import canvas, draw_curves
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import DEFAULTS, NEURIPS, QUICK_PROFILE, sheet, story, zipped
 
 from rebart import UserError
-from rebart.corpora.splits import load_corpus, load_split
+from rebart.corpora.splits import load_split, load_splits
 from rebart.experiments.costs import estimate_cost
 from rebart.experiments.plan import find_run, plan
 from rebart.experiments.profiles import load_profile
@@ -27,7 +27,7 @@ def test_any_file_becomes_a_corpus_with_an_id_for_each_document(cli, tmp_path):
     rows = [["id", "steps"], *([n // 2, " ".join(story(n % 30))] for n in range(33))]
     (tmp_path / "a.csv").write_text(sheet(rows))
     assert "dropped 3: a repeat" in cli("prepare", "recipes", "a.csv", "--column", "steps").out
-    corpus = load_corpus("recipes")
+    corpus = load_splits("recipes")
     assert [len(split) for split in corpus.values()] == [24, 3, 3]
     assert sorted(s for split in corpus.values() for s in split["sentences"]) == sorted(
         map(story, range(30))
@@ -40,7 +40,7 @@ def test_shuffled_documents_have_the_same_limits_on_length(cli, tmp_path):
     rows = ({"sentences": story(i, n), "gold": [*range(n)][::-1]} for i, n in enumerate(sizes))
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert cli("prepare", "recipes", "a.jsonl").status == 0
-    splits = load_corpus("recipes").values()
+    splits = load_splits("recipes").values()
     assert [len(sentences) for split in splits for sentences in split["sentences"]] == [3] * 10
 
 
@@ -50,7 +50,7 @@ def test_files_that_name_their_splits_keep_them(cli, tmp_path):
         lines = (json.dumps({"sentences": story(n)}) for n in numbers)
         (tmp_path / "own" / f"{name}.jsonl").write_text("\n".join(lines))
     cli("prepare", "recipes", "own")
-    texts = [list(split["sentences"]) for split in load_corpus("recipes").values()]
+    texts = [list(split["sentences"]) for split in load_splits("recipes").values()]
     assert texts == [[story(0), story(1)], [story(3)], [story(2), story(4)]]
 
 
@@ -65,12 +65,12 @@ def test_rocstories_in_tsv_keeps_its_split_and_leaves_no_older_training_split(cl
     for name, stories in {"train": [story(0)], "valid": [story(1)], "test": [quoted]}.items():
         (tmp_path / "roc" / f"{name}.tsv").write_text(sheet(stories, "\t"))
     cli("prepare", "rocstories", "roc")
-    assert load_corpus("rocstories")["test"][0]["sentences"] == ['"Oh," he said.', *story(9, 4)]
+    assert load_splits("rocstories")["test"][0]["sentences"] == ['"Oh," he said.', *story(9, 4)]
     (tmp_path / "roc" / "train.tsv").unlink()
     assert cli("prepare", "rocstories", "roc", "--replace").status == 0
     assert load_split("rocstories", "validation")["id"] == ["stackvalid-0"]
     with pytest.raises(UserError, match="has test, validation"):
-        load_corpus("rocstories")
+        load_splits("rocstories")
 
 
 def test_a_profile_of_ones_own_corpus_plans_only_its_runs(tmp_path):
@@ -101,7 +101,7 @@ def test_each_recipe_has_a_record_of_its_own(store, cli):
 
 def test_run_all_does_what_it_can_and_needs_no_extra_split(cli, tmp_path):
     profile = QUICK_PROFILE.replace("toy = true", 'extra_tests = { neurips = ["test-402"] }')
-    (tmp_path / "own.toml").write_text(profile + "neurips = {}")
+    (tmp_path / "own.toml").write_text(profile + "neurips = {}\n[poster]")
     (tmp_path / "neurips.zip").write_bytes(zipped(NEURIPS))
     cli("prepare", "neurips", "neurips.zip")
     where = ("--profile", "own.toml", "--results", "out")
@@ -142,7 +142,7 @@ def test_a_users_split_is_kept_or_refused_and_never_redrawn(cli, tmp_path):
         (tmp_path / "own" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "own" / name).write_text("\n\n".join("\n".join(story(n)) for n in numbers))
     assert cli("prepare", "recipes", "own").status == 0
-    assert list(load_corpus("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
+    assert list(load_splits("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
     (tmp_path / "own" / "README.md").write_text("About these files. They are mine.")
     assert "README.md names no split" in cli("prepare", "other", "own").err
     assert not (tmp_path / "data" / "other").exists()
@@ -189,7 +189,7 @@ def test_a_split_goes_by_its_usual_names(cli, tmp_path, train, test):
     write_stories(tmp_path / "own" / train, range(40))
     write_stories(tmp_path / "own" / test, range(40, 50))
     assert cli("prepare", "recipes", "own").status == 0
-    assert list(load_corpus("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
+    assert list(load_splits("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
     assert shuffled_stories(cli, "own") == [*map(story, range(40, 50))]
 
 
@@ -197,7 +197,7 @@ def test_a_split_column_is_kept(cli, tmp_path):
     rows = ([" ".join(story(n)), "Train" if n < 40 else "Test"] for n in range(50))
     (tmp_path / "a.csv").write_text(sheet([["text", "split"], *rows]))
     assert cli("prepare", "recipes", "a.csv").status == 0
-    assert list(load_corpus("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
+    assert list(load_splits("recipes")["test"]["sentences"]) == [*map(story, range(40, 50))]
 
 
 def test_a_folder_that_may_be_a_split_is_refused_and_a_title_is_no_split(cli, refused, tmp_path):
@@ -214,7 +214,7 @@ def test_train_sees_no_held_out_document(cli, trained_on, tmp_path):
     write_stories(tmp_path / "own" / "test.txt", range(40, 50))
     assert trained_on("own") == sorted(map(story, range(40)))
     cli("prepare", "recipes", "own")
-    assert trained_on("data/recipes") == sorted(load_corpus("recipes")["train"]["sentences"])
+    assert trained_on("data/recipes") == sorted(load_splits("recipes")["train"]["sentences"])
 
 
 def test_train_and_shuffle_see_no_labels(cli, trained_on, tmp_path):

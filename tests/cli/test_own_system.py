@@ -3,10 +3,14 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 from helpers import DEFAULTS, QUICK_PROFILE, story
+from scipy.stats import binomtest
 
 import rebart
+from rebart.experiments.profiles import load_profile
+from rebart.experiments.store import Store
 from rebart.report.study import open_study
 
 
@@ -208,3 +212,40 @@ def test_a_profile_that_extends_cpu_has_its_records_and_outside_predictions(tmp_
     rows = [{"id": p.id, "gold": p.gold, "predicted": p.gold[::-1]} for p in ours]
     write_rows(profile.parent / "a.jsonl", rows)
     assert [p.predicted for p in study.outside_predictions("mine")] == [p.gold[::-1] for p in ours]
+
+
+def test_a_run_is_compared_by_its_name(cli, refused, tmp_path):
+    ours = Store(load_profile("cpu")).predictions("marker-sind", "sind")
+    perfect = [{"id": p.id, "gold": p.gold, "predicted": [i + 1 for i in p.gold]} for p in ours]
+    file, pmr = write_rows(tmp_path / "a", perfect), np.mean([p.gold == p.predicted for p in ours])
+    [found] = rows_of(cli("compare", file, "marker-sind", "--count-from", 1, "--json"))
+    assert (found["documents"], found["pmr"]["difference"]) == (5055, pytest.approx(1 - pmr))
+    assert rebart.compare("released", "marker-neurips").documents == 377
+    assert rebart.compare("marker-aan", "marker-sind", corpus="sind").documents == 1000
+    assert "no id in common" in refused("compare", "marker-aan", "marker-sind")
+    assert "no finished run" in refused("compare", "marker-ann", "marker-sind")
+
+
+def test_the_p_value_of_pmr_is_mcnemars():
+    def system(right):
+        return [
+            {"id": i, "gold": [0, 1], "predicted": [0, 1] if i in right else [1, 0]}
+            for i in range(200)
+        ]
+
+    a, b = system(range(120)), system(range(25, 133))  # 25 that only A has right, and 13 for B
+    assert rebart.compare(a, b).pmr.p_value == pytest.approx(binomtest(25, 38).pvalue, abs=0.01)
+    assert rebart.compare(a, a).tau.p_value == 1
+    frame = rebart.compare(a, b, by_document=True)
+    assert (frame["pmr_a"] > frame["pmr_b"]).sum() == 25
+
+
+def test_python_loads_and_shuffles_as_the_command_does(cli):
+    cli("prepare", "mine", "stories.txt")
+    corpus = rebart.load_corpus("mine", "train")
+    usual, seeded = (list(rebart.shuffle(corpus, seed)) for seed in (None, 1))
+    assert usual == rows_of(cli("shuffle", "mine", "--split", "train"))
+    assert seeded == rows_of(cli("shuffle", "mine", "--split", "train", "--seed", 1)) != usual
+    assert [[row["sentences"][i] for i in row["gold"]] for row in seeded] == corpus["sentences"]
+    [row] = rebart.shuffle([rebart.split_sentences(" ".join(corpus[0]["sentences"]))])
+    assert row["gold"] == usual[0]["gold"]

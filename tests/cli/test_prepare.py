@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from rebart.corpora import preparation
 from rebart.corpora.preparation import prepare
-from rebart.corpora.splits import documents, fingerprint, load_corpus
+from rebart.corpora.splits import documents, fingerprint, load_splits
 from rebart.corpora.wikipedia import category
 from rebart.documents import shuffle
 from rebart.method.recipe import Recipe
@@ -78,7 +78,7 @@ def prepared(cli, tmp_path):
 
 
 def texts(corpus, tmp_path):
-    splits = load_corpus(corpus, tmp_path / "data")
+    splits = load_splits(corpus, tmp_path / "data")
     return {name: sorted(list(d.sentences) for d in documents(s)) for name, s in splits.items()}
 
 
@@ -209,13 +209,13 @@ def test_the_report_has_the_published_counts_and_the_reasons(prepared):
 
 def test_the_authors_shuffles_are_kept_in_tests_and_in_training(prepared, tmp_path):
     prepared("neurips", "theirs.zip", zipped(AUTHORS))
-    corpus, theirs = load_corpus("neurips", tmp_path / "data"), (4, 0, 1, 2, 3)
+    corpus, theirs = load_splits("neurips", tmp_path / "data"), (4, 0, 1, 2, 3)
     assert {shuffle(document).gold for document in documents(corpus["test"])} == {theirs}
     for anew in (False, True):
         puzzles = puzzles_for([0, 1, 2, 3], corpus["train"], Recipe(backbone="", reshuffle=anew))
         assert ({puzzle.gold for puzzle in puzzles} == {theirs}) != anew
     prepared("neurips", "nips.zip", zipped(NEURIPS), "--replace")
-    other = load_corpus("neurips", tmp_path / "data")["validation"]
+    other = load_splits("neurips", tmp_path / "data")["validation"]
     assert other["sentences"][0] == corpus["validation"]["sentences"][0]
     assert fingerprint(other) != fingerprint(corpus["validation"])
 

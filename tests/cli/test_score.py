@@ -1,9 +1,12 @@
 import gzip
 import json
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import rebart
 from rebart.resources import project_root
 
 LINES = '{"gold": [1, 0], "predicted": [1, 0]}\n\n{"gold": [2, 0, 1], "predicted": [2, 2]}\n'
@@ -105,7 +108,7 @@ def test_what_python_and_numpy_print_is_read(cli, tmp_path, printed):
     ("predicted", "cause"),
     [
         ("", "they are empty"),
-        ("3 1 2", "count from 1"),
+        ("3 1 2", "--count-from 1"),
         (["He left.", "It rained.", "He came."], "they hold words"),
         ("0.9 0.1 0.5", "they hold words"),
         ("2 0", "one begins [2, 0], for the places 0 to 2"),
@@ -194,3 +197,64 @@ KNOCKS = ["Tap tap.", "Who is it?", "Tap tap."]
 def test_swapping_identical_sentences_is_no_error(cli, tmp_path, fields, pmr):
     (tmp_path / "file").write_text(json.dumps({"gold": [2, 1, 0]} | fields))
     assert json.loads(cli("score", tmp_path / "file", "--json").out)["pmr"] == pmr
+
+
+ANSWERS = Path(__file__).parents[1] / "data" / "predictions"  # model-written
+EXPECTED = json.loads((ANSWERS / "expected.json").read_text())
+
+
+@pytest.mark.parametrize(("name", "expected"), EXPECTED.items())
+def test_answers_as_other_systems_write_them(cli, refused, name, expected):
+    command = ["score", ANSWERS / name, "--json", *expected.get("flags", ())]
+    if "refusal_names" in expected:
+        assert expected["refusal_names"] in refused(*command).replace(name, "")
+    else:
+        scores = json.loads(cli(*command).out)
+        assert (scores["pmr"], scores["invalid"]) == (expected["pmr"], expected["invalid"])
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_right"),
+    [
+        ("Sentence 2, then Sentence 0, and then sentence 1.", True),
+        ("1. Sentence 2\n2. Sentence 0\n3. Sentence 1", True),
+        ('```json\n{"order": [\n  2,\n  0,\n  1\n]}\n```', True),
+        ("It is S2 → S0 → S1 (confidence 0.9, of 3 sentences)", True),
+        ("I would put 1 before 0\n2-0-1", True),
+        ("Not 2, 0, 1 but 2, 1, 0", False),
+        ("[2, -1, 0, 1]", False),
+        ("2.5, 0, 1", False),
+        ("Places " + "1 " * 100_000, False),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_an_answers_last_list_counts(answer, is_right):
+    rows = [{"gold": [2, 0, 1], "predicted": each} for each in (answer, [2, 0, 1])]
+    assert rebart.score(rows, by_document=True)["pmr"][0] == is_right
+
+
+def test_python_reads_what_the_command_does(cli, tmp_path):
+    frame = pd.DataFrame(
+        {"id": [*"abc"], "gold": [[1, 0]] * 3, "predicted": [[1, 0], [0, 1], None]}
+    )
+    frame.to_parquet(tmp_path / "a.parquet")
+    printed = json.loads(cli("score", tmp_path / "a.parquet", "--json").out)
+    assert (printed["pmr"], printed["invalid"]) == (1 / 3, 1 / 3)
+    read_back = pd.read_parquet(tmp_path / "a.parquet")
+    for given in (frame, read_back, tmp_path / "a.parquet", frame.to_dict("records")):
+        assert vars(rebart.score(given)).items() <= printed.items()
+    by_document = rebart.score(frame, by_document=True)
+    assert by_document[["id", "pmr", "invalid"]].values.tolist() == [
+        ["a", 1, 0],
+        ["b", 0, 0],
+        ["c", 0, 1],
+    ]
+
+
+def test_pythons_errors_name_arguments_and_no_flags():
+    for call in (rebart.score, lambda file: rebart.compare(file, file)):
+        with pytest.raises(rebart.UserError, match="count_from=1") as raised:
+            call(ANSWERS / "mostly-from-one.jsonl")
+        assert " --" not in str(raised.value)
+    assert rebart.score(ANSWERS / "mostly-from-one.jsonl", count_from=0).pmr == 1 / 6
+    assert rebart.score([[1, 0]], [[2, 1]], count_from=1).pmr == 1

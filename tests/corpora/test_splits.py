@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 
 from rebart import UserError
 from rebart.analysis.sizes import table1_row
-from rebart.corpora.splits import documents, fingerprint, load_corpus
+from rebart.corpora.splits import documents, fingerprint, load_splits
 from rebart.documents import Document, arrange, shuffle
 from rebart.experiments.execution import execute
 from rebart.experiments.plan import corpus_stats_run
@@ -56,14 +56,14 @@ def test_shuffles_are_uniform():
 
 def test_a_corpus_is_found_through_the_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("REBART_DATA", str(write_corpus(tmp_path)))
-    corpus = load_corpus("aan")
+    corpus = load_splits("aan")
     assert isinstance(corpus, DatasetDict)
     assert {name: [list(d.sentences) for d in documents(s)] for name, s in corpus.items()} == SPLITS
 
 
 def test_a_fingerprint_follows_the_text_and_not_the_ids(tmp_path):
     def taken(**changes):
-        return fingerprint(load_corpus("aan", write_corpus(tmp_path, **changes))["test"])
+        return fingerprint(load_splits("aan", write_corpus(tmp_path, **changes))["test"])
 
     assert taken() == taken(ids="other")
     assert taken() != taken(splits=SPLITS | {"test": [["v w x y", "z u"]]})
@@ -86,7 +86,7 @@ def test_a_fingerprint_follows_the_text_and_not_the_ids(tmp_path):
 def test_a_bad_corpus_file_is_named(tmp_path, content, message):
     (write_corpus(tmp_path) / "aan" / "test.jsonl.gz").write_bytes(content)
     with pytest.raises(UserError, match=message) as raised:
-        load_corpus("aan", tmp_path)
+        load_splits("aan", tmp_path)
     assert "test.jsonl.gz" in str(raised.value)
 
 

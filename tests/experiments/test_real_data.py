@@ -9,7 +9,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from rebart.corpora.names import CORPORA
-from rebart.corpora.splits import documents, fingerprint, load_corpus
+from rebart.corpora.splits import documents, fingerprint, load_splits
 from rebart.documents import shuffle
 from rebart.experiments.plan import marker_run, plan
 from rebart.experiments.profiles import load_profile
@@ -23,7 +23,7 @@ STORE = Store(load_profile("cpu"))
 
 
 def corpus(name):
-    return load_corpus(name, Path(os.environ["REBART_SHARED"]) / "corpora")
+    return load_splits(name, Path(os.environ["REBART_SHARED"]) / "corpora")
 
 
 @pytest.mark.parametrize("run", plan(STORE.profile), ids=lambda run: run.name)

@@ -14,7 +14,9 @@ from helpers import (
     trainings_begun,
     with_recipe,
 )
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import rebart
 from rebart import UserError
 from rebart.corpora.built_in import REPEATING_STORY, toy_split
 from rebart.experiments.costs import Cost, estimate_cost
@@ -358,3 +360,33 @@ def test_a_variant_can_take_the_papers_recipe_and_have_a_curve_of_its_own(profil
     run = find_run(load_profile(str(profile_file)), "own")
     assert run.recipe == replace(load_profile("paper").recipes["rocstories"], seed=3)
     assert [(e.percent, e.sample) for e in run.evaluations if e.midway] == [(25, 7), (50, 7)]
+
+
+def test_a_validation_is_printed_and_logged_with_the_loss(cli, run, store, where, profile_file):
+    profile_file.write_text(f"curve_samples = {{ rocstories = 10 }}{QUICK_PROFILE}")
+    done = cli("run", run.name, *where, "--log-with", "tensorboard")
+    events = EventAccumulator(str(store.root / "logs" / "quick" / run.name)).Reload()
+    losses, rates, taus = map(
+        events.Scalars, ("loss", "learning_rate", "rocstories.validation/tau")
+    )
+    assert [e.value for e in losses] == pytest.approx(
+        store.read(run.name).training.losses, abs=1e-4
+    )
+    assert [e.value for e in rates] == pytest.approx([1e-3, 7.5e-4, 5e-4, 2.5e-4])
+    midway = store.predictions(run.name, "rocstories.validation.at60")
+    tau = rebart.score([p.gold for p in midway], [p.predicted for p in midway], count_from=0).tau
+    assert [e.step for e in taus] == [1, 1, 2, 3, 4, 4]
+    assert taus[3].value == pytest.approx(tau)
+    assert re.search(rf"validation\.at60: .* tau {tau:.3f}", done.err)
+    assert not re.search(r"rocstories: acc", done.err)
+
+
+def test_the_list_has_finished_seeds_and_sweeps_and_no_poster_unasked(cli, run, where):
+    cli("run", f"{run.name}-seed2", *where)
+    cli("run", run.name, *where, "--recipe", "warmup=0.5")
+    lines = cli("runs", *where).out.splitlines()
+    done = [line for line in lines if line.split()[1] == "done"]
+    assert sorted(line.rpartition("; ")[2] for line in done) == ["seed = 2", "warmup = 0.5"]
+    assert all("to write numbers, on 20 documents of ROCStories" in line for line in done)
+    assert not any("poster" in line for line in lines)
+    assert "poster-aan" in cli("runs").out

@@ -639,3 +639,30 @@ def test_show_reads_what_order_wrote_for_shuffled_documents(cli, model, tmp_path
     shown = cli("show", tmp_path / "ordered.jsonl").out
     true = re.findall(r"True order\n(.*?)\nPredicted", shown, re.DOTALL)
     assert [[line[6:] for line in each.splitlines()] for each in true] == texts
+
+
+def test_probabilities_come_in_batches_too(exact, every_order):
+    drafts = (arrange(FOUR, order) for order in every_order)
+    found = [math.exp(each) for each in exact.log_probabilities(drafts)]
+    assert found == pytest.approx(list(every_order.values()), rel=1e-3)
+
+
+@pytest.mark.parametrize("command", ["order", "probability"])
+def test_json_output_keeps_a_rows_other_fields(cli, model, tmp_path, command):
+    others = {"Source URL": "a", "tags": ["b"], "year": None}
+    (tmp_path / "a.jsonl").write_text(json.dumps({"ID": 7, "Text": " ".join(FOUR)} | others))
+    (tmp_path / "a.csv").write_text(sheet([["text", "Source URL"], [" ".join(FOUR), "a"]]))
+    first, second = (
+        json.loads(cli(command, tmp_path / name, "--model", model, "--format", "jsonl").out)
+        for name in ("a.jsonl", "a.csv")
+    )
+    assert others.items() <= first.items()
+    assert (first["id"], second["Source URL"]) == ("7", "a")
+    assert not {"ID", "Text", "text"} & {*first, *second}
+
+
+def test_a_stale_gold_is_not_passed_on(cli, model, tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"sentences": FOUR, "gold": [3, 1, 0, 2]}))
+    command = ("order", tmp_path / "a.jsonl", "--model", model, "--format", "jsonl")
+    (tmp_path / "a.jsonl").write_text(cli(*command).out)
+    assert list(json.loads(cli(*command).out)) == ["id", "order", "sentences", "confidence"]

@@ -15,7 +15,7 @@ from rebart import UserError
 from rebart.analysis.breakdowns import accuracy_after_the_first, assigned
 from rebart.analysis.claims import poster as poster_claims
 from rebart.analysis.claims.verdicts import above, all_of, within
-from rebart.analysis.scoring import chance_scores, estimate, score_predictions
+from rebart.analysis.estimates import chance_scores, estimate, score_predictions
 from rebart.corpora.names import CATEGORIES
 from rebart.documents import Document
 from rebart.experiments.execution import execute

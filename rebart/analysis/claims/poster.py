@@ -7,7 +7,7 @@ from sklearn.metrics import silhouette_samples
 
 from rebart.analysis.breakdowns import assigned
 from rebart.analysis.claims.verdicts import Finding, above, check_claim, within
-from rebart.analysis.scoring import Predictions, estimate, paired_difference
+from rebart.analysis.estimates import Predictions, estimate, paired_difference
 from rebart.corpora.names import CATEGORIES
 from rebart.experiments.records import Point
 from rebart.published import published_poster

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted, within
+from rebart.analysis.estimates import Predictions, estimate, paired_difference
 from rebart.analysis.probes import Probed, place_cluster, purity_over_seeds
-from rebart.analysis.scoring import Predictions, estimate, paired_difference
 from rebart.corpora.names import CORPORA
 from rebart.published import published_score
 from rebart.statistics import Estimate, NoEvidence, mean_interval, unpaired_difference

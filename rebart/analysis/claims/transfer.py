@@ -3,7 +3,7 @@
 from functools import partial
 
 from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted
-from rebart.analysis.scoring import estimate, paired_difference
+from rebart.analysis.estimates import estimate, paired_difference
 from rebart.corpora.names import CORPORA
 from rebart.experiments.plan import ZERO_SHOT_CORPORA
 from rebart.published import published_score

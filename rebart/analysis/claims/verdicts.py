@@ -6,7 +6,7 @@ from itertools import chain
 from statistics import NormalDist
 from typing import Literal, TypeVar
 
-from rebart.analysis.scoring import Predictions
+from rebart.analysis.estimates import Predictions
 from rebart.corpora.names import CORPORA, TITLES
 from rebart.metrics import METRICS
 from rebart.statistics import Estimate, NoEvidence

@@ -62,6 +62,7 @@ class Profile:
     variants: dict[str, Variant]
     probes: dict[str, ProbeSettings] = field(default_factory=dict)
     mixtures: dict[str, Training] = field(default_factory=dict)
+    has_poster: bool = False  # whether it asks for the poster's runs, by a `[poster]` table
     poster: BaselineSettings = field(default_factory=BaselineSettings)
     predictions: dict[str, OutsidePredictions] = field(default_factory=dict)
     extends: str | None = None  # a built-in profile, whose settings and records this one inherits
@@ -161,7 +162,12 @@ def _fields(table: Table, changes: Table) -> Table:
         _check_name(name)
         mixtures[name] = mixture_fields(name, dict(entry), shared, mixtures)
         mixtures[name]["toy"] = table.get("toy", False)
-    return table | {"recipes": recipes, "variants": variants, "mixtures": mixtures}
+    return table | {
+        "recipes": recipes,
+        "variants": variants,
+        "mixtures": mixtures,
+        "has_poster": "poster" in table,
+    }
 
 
 def _check_name(name: str, own_corpora: Iterable[str] = ()) -> None:

@@ -13,6 +13,7 @@ import torch
 
 from rebart.runtime.cpu.attention import UncachedCrossAttention
 from rebart.runtime.cpu.int8 import pack_frozen_layers
+from rebart.runtime.cpu.packed import text_losses
 from rebart.runtime.cpu.rounded import round_frozen_layers
 from rebart.runtime.cpu.speculative import speculative_decode
 from rebart.runtime.model import Model
@@ -48,7 +49,7 @@ def optimize(model: Model, inference_only: bool) -> None:
         for layer in model.backbone.get_decoder().layers:
             layer.encoder_attn = UncachedCrossAttention(layer.encoder_attn)
         model.decoding_budget.tokens = UNCACHED_DECODER_TOKENS
-        model.training_budget.tokens = ENCODER_TOKENS  # `best` scores texts within this budget
+        model.text_losses = text_losses
 
 
 def use_one_thread_if_forked() -> None:

@@ -23,7 +23,7 @@ class UncachedCrossAttention(nn.Module):
         shape = (stock.num_heads, stock.head_dim, -1)
         self.keys = stock.k_proj.weight.detach().view(shape)  # (head, head size, hidden)
         self.values = stock.v_proj.weight.detach().view(shape).mT  # (head, hidden, head size)
-        self.scaling = stock.scaling
+        self.num_heads, self.head_dim, self.scaling = stock.num_heads, stock.head_dim, stock.scaling
 
     def forward(
         self,

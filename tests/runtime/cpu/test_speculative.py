@@ -9,7 +9,8 @@ from helpers import CORPUS, PUZZLES, SHORT, plain_model
 
 from rebart.method.decoding import greedy_decode
 from rebart.runtime.cpu import speculative
-from rebart.runtime.cpu.speculative import PackedDecoder, Span, draft, speculative_decode
+from rebart.runtime.cpu.packed import PackedDecoder, Span
+from rebart.runtime.cpu.speculative import draft, speculative_decode
 from rebart.runtime.fitting import fit
 
 TEXT = replace(SHORT, markers="none", output="text")
