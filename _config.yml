@@ -21,6 +21,7 @@ sphinx:
     bibtex_reference_style: author_year
     html_theme_options:
       navbar_persistent: []  # a second search box, in a bar of its own
+    copybutton_prompt_text: "$ "
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     nb_code_prompt_show: Show the code of this output

@@ -36,19 +36,26 @@ parts:
   - caption: Guide
     chapters:
       - file: guide/installing
-      - file: guide/own_text
-      - file: guide/files
-      - file: guide/own_system
-      - file: guide/own_corpus
-      - file: guide/data
       - file: guide/running
-      - file: guide/gpus
-      - file: guide/profiles
-      - file: guide/notebooks
-      - file: guide/scoring
+        sections:
+          - file: guide/gpus
+      - file: guide/own_text
+      - file: guide/own_system
+      - file: guide/extending
+        sections:
+          - file: guide/own_corpus
+  - caption: Reference
+    chapters:
       - file: guide/commands
       - file: guide/api
+      - file: guide/notebooks
+      - file: guide/files
+      - file: guide/scoring
+      - file: guide/data
+      - file: guide/profiles
       - file: guide/records
-      - file: guide/performance
-      - file: guide/development
-      - file: guide/extending
+  - caption: Development
+    chapters:
+      - file: development/layout
+      - file: development/mixtures
+      - file: development/performance

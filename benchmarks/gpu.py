@@ -1,6 +1,6 @@
 """The paper's training steps on a GPU: plain, as CUDA graphs, and by transformers' own trainer.
 
-    python benchmarks/gpu.py > book/guide/measured/gpu.md
+    python benchmarks/gpu.py > book/development/measured/gpu.md
 
 It needs no download and no corpus: the weights are random, in BART-large's shape, and the documents
 are random words, with lengths drawn from the corpora's. `--rehearse` runs a tiny model on a CPU.

@@ -1,7 +1,7 @@
 """Where subsets should take over from one pass, and how they should be combined.
 
-    python benchmarks/long_documents.py takeover DATA MODEL > book/guide/measured/takeover.md
-    python benchmarks/long_documents.py subsets DATA MODEL > book/guide/measured/subsets.md
+    python benchmarks/long_documents.py takeover DATA MODEL > book/development/measured/takeover.md
+    python benchmarks/long_documents.py subsets DATA MODEL > book/development/measured/subsets.md
 
 The documents are the first sentences of held-out Wikipedia articles.
 """

@@ -1,6 +1,6 @@
 """What bf16 and int8 cost in accuracy: the released model, decoding in each precision.
 
-python benchmarks/precision.py DATA > book/guide/measured/precision.md
+python benchmarks/precision.py DATA > book/development/measured/precision.md
 """
 
 import sys

@@ -1,6 +1,6 @@
 """How long `rebart order` takes on two sentences, beside the imports that it cannot avoid.
 
-python benchmarks/startup.py > book/guide/measured/startup.md
+python benchmarks/startup.py > book/development/measured/startup.md
 """
 
 import os

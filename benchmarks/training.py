@@ -1,6 +1,6 @@
 """Training speed on a CPU: our LoRA recipe, beside the authors' on stock transformers.
 
-python benchmarks/training.py DATA > book/guide/measured/training.md
+python benchmarks/training.py DATA > book/development/measured/training.md
 """
 
 import sys

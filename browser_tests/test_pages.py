@@ -6,13 +6,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
-import yaml
 from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[1]
 HTML = ROOT / "_build" / "cpu" / "html"
-CONTENTS = yaml.safe_load((ROOT / "_toc.yml").read_text())
-PAGES = [CONTENTS["root"], *(c["file"] for part in CONTENTS["parts"] for c in part["chapters"])]
+PAGES = re.findall(r"(?:root|file): (\S+)", (ROOT / "_toc.yml").read_text())
 PHONE = {"width": 375, "height": 700}
 READABLE = 4.5  # WCAG's least contrast for text
 
@@ -66,7 +64,9 @@ def faults_of(page, path):
     links = each("a[href]", "all => all.map(link => link.href)")
     faults += [f"broken link: {link}" for link in set(links) if not leads_somewhere(link)]
     text = page.inner_text("article")
-    faults += re.findall(r"\w+Warning\b|Traceback|object at 0x|\{(?:glue|cite)|\$\$|\\\(", text)
+    faults += re.findall(
+        r"\w+Warning\b|Traceback|object at 0x|licence|\{(?:glue|cite)|\$\$|\\\(", text
+    )
     for theme in ("light", "dark"):
         page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
         read = each("article :is(td, th, small, figcaption, .rebart-table > p)", COLOURS)
@@ -115,6 +115,7 @@ def test_a_page_is_whole_and_readable(page, name):
         ("API", "guide/api"),
         ("license", "cite"),
         ("citation", "cite"),
+        ("bibtex", "cite"),
     ],
 )
 def test_search_finds_a_page(page, word, name):
@@ -130,21 +131,69 @@ def test_a_claims_link_lands_on_its_row_highlighted(page):
     expect(row).to_contain_text(claim)
     expect(row).to_be_in_viewport()
     colour = "row => getComputedStyle(row.cells[0]).backgroundColor"
+    assert not re.search("rgba|/", row.evaluate(colour))  # nothing shows through it
     assert row.evaluate(colour) != page.locator("tr:target + tr").evaluate(colour)
+
+
+def test_on_a_phone_a_verdicts_evidence_is_under_its_claim(page):
+    page.set_viewport_size(PHONE | {"width": 390})
+    page.goto((HTML / "chapters/zero_shot.html").as_uri())
+    cells = page.locator("#zero_shot-verdicts tbody tr").first.locator("> *").all()
+    claim, _, evidence = (cell.bounding_box() for cell in cells)
+    assert evidence["y"] >= claim["y"] + claim["height"]
+    assert evidence["x"] + evidence["width"] <= 390
+
+
+def test_turning_the_phone_does_not_jump_back_to_a_linked_row(page):
+    page.set_viewport_size(PHONE)
+    path = HTML / "chapters/main_results.html"
+    anchor = re.search(r'<tr id="(main_results-verdicts-.*?)"', path.read_text())[1]
+    page.goto(f"{path.as_uri()}#{anchor}")
+    expect(page.locator("tr:target")).to_be_in_viewport()
+    page.wait_for_timeout(1000)  # the scrolling is smooth
+    page.evaluate("scrollTo({top: 0, behavior: 'instant'})")
+    page.set_viewport_size({"width": 700, "height": 375})
+    page.wait_for_timeout(500)
+    assert page.evaluate("scrollY") < 100
 
 
 def test_on_a_phone_a_wide_table_says_that_it_scrolls_and_keeps_its_names_in_view(page):
     page.set_viewport_size(PHONE)
-    page.goto((HTML / "chapters/main_results.html").as_uri())
-    table = page.locator("#table3")
+    page.goto((HTML / "chapters/zero_shot.html").as_uri())
+    table = page.locator("#table6")
     expect(table.get_by_text("Scroll this table")).to_be_visible()
     box = table.locator(".rebart-scroll")
-    box.evaluate(
-        "box => { box.scrollIntoView({block: 'end', behavior: 'instant'}); box.scroll(1e4, 1e4) }"
-    )
+    box.evaluate("box => box.scrollIntoView({block: 'end', behavior: 'instant'})")
+    box.evaluate("box => box.scroll(1e4, 90)")  # past the first group's own line
     assert box.evaluate("box => box.scrollLeft > 0 && box.scrollTop > 0")
-    for name in (table.locator("thead th").last, table.locator('th[scope="row"]').last):
+    group = table.locator('th[scope="rowgroup"] span').first
+    for name in (table.locator("thead th").last, table.locator('th[scope="row"]').nth(4), group):
         expect(name).to_be_in_viewport(ratio=0.9)
+    assert group.bounding_box()["y"] > table.locator("thead th").last.bounding_box()["y"]
+
+
+def test_on_a_phone_a_markdown_table_keeps_its_rows_names(page):
+    page.set_viewport_size(PHONE)
+    page.goto((HTML / "guide/data.html").as_uri())
+    box = page.locator(".pst-scrollable-table-container").first
+    box.evaluate("box => { box.scrollIntoView({behavior: 'instant'}); box.scroll(1e4, 0) }")
+    assert box.evaluate("box => box.scrollLeft") > 100
+    expect(box.get_by_text("sind", exact=True)).to_be_in_viewport(ratio=0.9)
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 1280), ("print", 718)])  # A4's text
+@pytest.mark.parametrize(("name", "table"), [("main_results", "table3"), ("beyond", "released")])
+def test_the_main_tables_are_whole_on_a_laptop_and_in_print(page, name, table, media, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media=media)
+    page.goto((HTML / f"chapters/{name}.html").as_uri())
+    box = page.locator(f"#{table} .rebart-scroll")
+    assert box.evaluate("b => b.scrollWidth <= b.clientWidth && b.scrollHeight <= b.clientHeight")
+
+
+def test_the_sidebar_shows_the_present_page(page):
+    page.goto((HTML / "guide/records.html").as_uri())
+    expect(page.locator(".bd-sidebar-primary a.current")).to_be_in_viewport()
 
 
 def test_a_table_that_fits_does_not_say_that_it_scrolls(page):
@@ -160,11 +209,21 @@ def test_on_a_phone_a_figure_opens_at_full_size(page):
     assert opened.evaluate("image => image.width == image.naturalWidth && image.width > 900")
     page.keyboard.press("Escape")
     expect(opened).to_have_count(0)
+    page.locator("#figure5 img").click()
+    page.locator("dialog.rebart-zoom").get_by_role("button", name="Close").click()
+    expect(opened).to_have_count(0)
 
 
 def test_a_command_can_be_copied(page):
     page.goto((HTML / "chapters/provenance.html").as_uri())
     expect(page.locator(".highlight-sh button.copybtn")).to_have_count(1)
+
+
+def test_a_copied_usage_has_no_prompt(page):
+    page.goto((HTML / "guide/commands.html").as_uri())
+    page.evaluate("addEventListener('copy', () => window.copied = document.activeElement.value)")
+    page.locator(".highlight-console button.copybtn").first.click(force=True)
+    assert page.evaluate("copied").startswith("rebart [OPTIONS]")
 
 
 def test_each_kind_of_fault_is_noticed(page, tmp_path):

@@ -53,7 +53,7 @@ class Scores:
     invalid: float
 
 
-METRICS = {"acc_pooled": "Acc", "pmr": "PMR", "tau": "τ"}  # the paper's three, and their labels
+METRICS = {"acc_pooled": "Acc (pooled)", "pmr": "PMR", "tau": "τ"}  # the paper's, with labels
 # A metric is the sum of one attribute of `DocumentScore`, over the sum of another or the count.
 RATIOS: dict[str, tuple[str, str | None]] = {
     "acc": ("acc", None),

@@ -6,7 +6,6 @@ An interval shows how much a score depends on the documents tested, not on the t
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import hypot
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,6 @@ from numpy.typing import ArrayLike
 from rebart.metrics import DocumentScore, terms
 
 RESAMPLES, RANDOMIZATIONS = 2000, 9999
-BATCH_VALUES = 2_000_000  # bounds the memory, whatever the number of documents
 
 
 class NoEvidence(LookupError):
@@ -29,6 +27,9 @@ class Estimate:
     low: float
     high: float
 
+    def __float__(self) -> float:
+        return self.value
+
     def minus(self, constant: float) -> "Estimate":
         return self.map(lambda value: value - constant)
 
@@ -42,11 +43,8 @@ class Estimate:
         """Apply a rising function to the value and to both ends."""
         return Estimate(function(self.value), function(self.low), function(self.high))
 
-    def against(self, reference: float) -> Literal["above", "below", "not distinguishable from"]:
-        """Where the whole interval lies, relative to `reference`."""
-        if self.low > reference:
-            return "above"
-        return "below" if self.high < reference else "not distinguishable from"
+    def includes(self, reference: float) -> bool:
+        return self.low <= reference <= self.high
 
 
 def score_interval(scored: Sequence[DocumentScore], metric: str) -> Estimate:
@@ -84,22 +82,18 @@ def mean_interval(values: ArrayLike) -> Estimate:
 
 
 def ratio_interval(numerators: ArrayLike, denominators: ArrayLike) -> Estimate:
-    """One sum over another, where each document adds a term to both."""
-    from scipy.stats import bootstrap  # not at the top, as it takes a second
+    """One sum over another, where each document adds a term to both.
 
-    top, base = np.asarray(numerators, dtype=float), np.asarray(denominators, dtype=float)
-    if not len(top):
+    It equals scipy's paired percentile `bootstrap`, which takes a second to import.
+    """
+    both = np.column_stack([numerators, denominators]).astype(float)  # (document, 2)
+    if not (size := len(both)):
         raise NoEvidence
-    value = float(top.sum() / base.sum())
-    if np.ptp(top / base) == 0:  # every resample would be the same
+    value = float(np.divide(*both.sum(axis=0)))
+    if np.ptp(np.divide(*both.T)) == 0:  # every resample would be the same
         return Estimate(value, value, value)
-    interval = bootstrap(
-        (top, base),
-        lambda top, base, axis: top.sum(axis) / base.sum(axis),
-        paired=True,
-        n_resamples=RESAMPLES,
-        batch=max(1, BATCH_VALUES // len(top)),
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).confidence_interval
-    return Estimate(value, float(interval.low), float(interval.high))
+    rng = np.random.default_rng(0)
+    draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
+    sums = np.array([counts @ both for counts in draws])  # (resample, 2)
+    low, high = np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5])
+    return Estimate(value, float(low), float(high))

@@ -1,15 +1,17 @@
 """Finding a system's predictions: in a file, or in the record of a run that is named."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rebart.errors import UserError
-from rebart.experiments.profiles import load_profile
-from rebart.experiments.records import TrainingRecord, predictions_file
+from rebart.experiments.profiles import OutsidePredictions, load_profile
+from rebart.experiments.records import Prediction, TrainingRecord, predictions_file
 from rebart.experiments.store import Store
-from rebart.readers.predictions import ScoredRow, by_id
+from rebart.progress import say
+from rebart.readers.predictions import ScoredRow, by_id, read_predictions
 
 Rows = dict[str, ScoredRow]  # by id
 RELATIVE = r"(-[0-9a-f]{8})?(-seed\d+)?"  # what a sweep and a seed add to a run's name
@@ -81,3 +83,46 @@ def paired(candidates: Mapping[str, list[Callable[[], list[ScoredRow]]]]) -> dic
                 )
         chosen[name] = rows
     return {name: chosen[name] for name in candidates}
+
+
+def read_outside(entry: OutsidePredictions, main: Sequence[Prediction]) -> list[Prediction]:
+    """The entry's predictions for exactly the documents of `main`, the main run's on that split.
+
+    Those may be a sample. With no corpus at hand, they are all that is known to be in the split.
+    """
+    run, split = f"marker-{entry.corpus}", f"{entry.corpus}'s {entry.split} split"
+    remedy = f"give the system the output of `rebart shuffle {entry.corpus} --split {entry.split}`"
+    if not main:
+        raise UserError(
+            f"{entry.file} cannot be checked, as no run {run} was tested on {split}: check its "
+            "`corpus` and `split`, or add that corpus to the profile's [corpora]."
+        )
+    rows = by_id(read_predictions(entry.file, entry.field))
+    if missing := [ours.id for ours in main if ours.id not in rows]:
+        raise UserError(
+            f"{entry.file} lacks {len(missing):,} of the {len(main):,} documents of {split} that "
+            f"{run} was tested on, such as {missing[0]!r}: {remedy}, and keep its ids. "
+            "`rebart compare` takes a part of a split."
+        )
+    for ours in main:
+        if rows[ours.id].gold != ours.gold:
+            raise UserError(
+                f"{rows[ours.id].location} has another shuffle than the book's: {remedy}."
+            )
+    if others := len(rows.keys() - {ours.id for ours in main}):
+        say(f"{entry.file}: {others:,} rows are left out, as {run} was not tested on them.")
+    return [Prediction(id=p.id, gold=p.gold, predicted=rows[p.id].predicted) for p in main]
+
+
+def read_systems(
+    names: Sequence[str], corpus: str | None, results_dir: Path | None
+) -> dict[str, list[Prediction]]:
+    """Each system's predictions, all for one test set. They are scored by places alone."""
+    files = {name: prediction_files(name, corpus, results_dir) for name in names}
+    found = paired({name: [partial(read_predictions, f) for f in files[name]] for name in names})
+    return {
+        name: [
+            Prediction(id=row.id, gold=row.gold, predicted=row.predicted) for row in rows.values()
+        ]
+        for name, rows in found.items()
+    }

@@ -14,6 +14,7 @@ from rebart.cli import app
 from rebart.experiments.profiles import load_profile
 
 BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXTENDS = 'extends = "cpu"\n'  # for a page that shows only a part of a profile
 
 
 def carry_out(words):
@@ -41,7 +42,7 @@ def follow(page, folder):
             exec(code, {})
         elif language == "toml":
             with Path("own.toml").open("a") as growing:
-                growing.write(code)
+                growing.write(code if "[recipe]" in code or growing.tell() else EXTENDS + code)
             load_profile("own.toml")
         else:
             for line in code.replace("$HOME", f"{folder}/home").splitlines():

@@ -1,6 +1,7 @@
 """The guide's examples, in a copy of the project whose profiles and released model are tiny."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from rebart.runtime.checkpoints import save_weights
 
 ROOT = project_root()
 GUIDE = ROOT / "book" / "guide"
+PAGES = sorted([*GUIDE.glob("*.md"), *(ROOT / "book" / "development").glob("*.md")])
 IN_A_SHELL = ("own_system", "own_corpus")  # test_walkthroughs runs these as they stand
 
 
@@ -45,7 +47,7 @@ def readers_folder(folder):
 
 
 def test_the_guides_examples_run(tmp_path):
-    pages = [page for page in sorted(GUIDE.glob("*.md")) if page.stem not in IN_A_SHELL]
+    pages = [page for page in PAGES if page.stem not in IN_A_SHELL]
     jobs = [path for page in pages for path in (page, readers_folder(tmp_path / page.stem))]
     environment = os.environ | {"PYTHONPATH": str(tiny_project(tmp_path / "project"))}
     command = [sys.executable, Path(__file__).with_name("reader.py"), *jobs]
@@ -59,11 +61,12 @@ def test_the_command_reference_is_fresh():
     options = ["--name", "rebart", "--title", "Command reference"]
     typer = [sys.executable, "-m", "typer", "rebart.cli", "utils", "docs", *options]
     fresh = subprocess.check_output(typer, text=True)
+    assert not re.search(r"\w,?\.\.\.$", fresh, re.MULTILINE)  # a summary that was cut short
     assert (GUIDE / "commands.md").read_text().strip() == fresh.strip(), "run `make chapters`"
 
 
 def test_the_readme_and_the_books_contents_list_every_page():
     readme, contents = ((ROOT / name).read_text() for name in ("README.md", "_toc.yml"))
-    for page in GUIDE.glob("*.md"):
-        assert f"(book/guide/{page.name})" in readme
-        assert f"guide/{page.stem}\n" in contents
+    for page in PAGES:
+        assert f"(book/{page.parent.name}/{page.name})" in readme
+        assert f"{page.parent.name}/{page.stem}\n" in contents

@@ -10,7 +10,7 @@ import pytest
 from rebart.resources import project_root
 
 ROOT = project_root()
-TABLE = (ROOT / "book" / "guide" / "development.md").read_text().split("| Beside")[0]
+TABLE = (ROOT / "book" / "development" / "layout.md").read_text().split("| Beside")[0]
 LAYERS = [
     name
     for cell in re.findall(r"^\| (`.*?) \|", TABLE, re.M)

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binomtest, bootstrap
 
 import rebart
 from rebart.analysis.estimates import paired_difference
 from rebart.experiments.records import Prediction
 from rebart.metrics import repair, score_document
-from rebart.statistics import Estimate, score_interval
+from rebart.statistics import Estimate, ratio_interval, score_interval
 
 CASES_FILE = Path(__file__).parent / "data" / "authors_scorer.jsonl"
 CASES = [json.loads(line) for line in CASES_FILE.read_text().splitlines()]
@@ -115,11 +115,6 @@ def test_one_document_has_an_interval_of_no_width():
     assert score_interval([WRONG], "tau") == Estimate(-1, -1, -1)
 
 
-def test_a_verdict_can_go_three_ways():
-    verdicts = [Estimate(0.5, 0.4, 0.6).against(reference) for reference in (0.39, 0.41, 0.61)]
-    assert verdicts == ["above", "not distinguishable from", "below"]
-
-
 @given(st.text("abc", min_size=5, max_size=5), st.permutations(range(5)), st.permutations(range(5)))
 def test_given_the_sentences_an_order_is_scored_by_how_it_reads(sentences, gold, predicted):
     def text(order):
@@ -130,3 +125,17 @@ def test_given_the_sentences_an_order_is_scored_by_how_it_reads(sentences, gold,
     assert score.tau == pytest.approx(max(counted_tau(gold, order) for order in alike))
     assert score.right == max(sum(np.equal(gold, order)) for order in alike)
     assert score.perfect == (tuple(gold) in alike)
+
+
+def test_an_interval_is_scipys():
+    top, base = np.random.default_rng(1).random((2, 300))
+    expected = bootstrap(
+        (top, base),
+        lambda top, base, axis: top.sum(axis) / base.sum(axis),
+        paired=True,
+        n_resamples=2000,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    found = ratio_interval(top, base)
+    assert (found.low, found.high) == pytest.approx(expected)

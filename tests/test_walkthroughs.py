@@ -59,6 +59,7 @@ def test_own_system(tmp_path):
     assert "A minus B on the 9,816 documents" in printed
     assert printed.count("Predicted order") == 3 + 10
     assert re.search(r"documents +4 ", printed)
+    assert "RE-BART, published & -- & 90.78 & 81.88" in (tmp_path / "out/scores.tex").read_text()
     assert "shortest-first (outside)" in (tmp_path / "systems.ipynb").read_text()
 
 

@@ -1,9 +1,10 @@
-"""Scores by document and by sentence, for the paper's section 6.
+"""Tidy frames of scores: by document, by sentence, and for tables.
 
 Invalid outputs are repaired first. Intervals resample whole documents, never sentences.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pandas as pd
 from rebart.analysis.estimates import Predictions, in_common, score_predictions
 from rebart.experiments.records import Prediction
 from rebart.metrics import Order, repair
-from rebart.statistics import Estimate, NoEvidence, ratio_interval
+from rebart.statistics import Estimate, ratio_interval
 
 
 def swaps(first: Order, second: Order) -> int:
@@ -25,27 +26,25 @@ def swaps(first: Order, second: Order) -> int:
     return len(first) - cycles
 
 
-def by_document(predictions: Sequence[Prediction]) -> pd.DataFrame:
-    """A row for each document. `shuffling` is the paper's d/n; `swaps_off` is the output's d."""
-    rows = []
-    for document, (p, scored) in enumerate(
-        zip(predictions, score_predictions(predictions), strict=True)
-    ):
-        n = len(p.gold)
-        rows.append(
-            {
-                "document": document,
-                "sentences": n,
-                "shuffling": swaps(range(n), p.gold) / n,
-                "swaps_off": swaps(repair(p.predicted, n), p.gold),
-                "acc": scored.acc,
-                "pmr": float(scored.perfect),
-                "tau": scored.tau,
-            }
+def by_document(predictions: Predictions) -> pd.DataFrame:
+    """A row for each document. `swaps` is the paper's d, and `swaps_off` is the output's."""
+    rows = [
+        (
+            i,
+            n,
+            swaps(range(n), p.gold),
+            swaps(repair(p.predicted, n), p.gold),
+            s.acc,
+            s.perfect,
+            s.tau,
         )
-    if not rows:
-        raise NoEvidence
-    return pd.DataFrame(rows)
+        for i, (p, s) in enumerate(zip(predictions, score_predictions(predictions), strict=True))
+        for n in [len(p.gold)]
+    ]
+    types: dict[str, type] = dict.fromkeys(("document", "sentences", "swaps", "swaps_off"), int)
+    types |= dict.fromkeys(("acc", "pmr", "tau"), float)
+    frame = pd.DataFrame(rows, columns=list(types)).astype(types)
+    return frame.assign(shuffling=frame["swaps"] / frame["sentences"])
 
 
 def by_sentence(predictions: Sequence[Prediction]) -> pd.DataFrame:
@@ -57,9 +56,7 @@ def by_sentence(predictions: Sequence[Prediction]) -> pd.DataFrame:
             zip(p.gold, repair(p.predicted, len(p.gold)), strict=True)
         )
     ]
-    if not rows:
-        raise NoEvidence
-    frame = pd.DataFrame(rows, columns=["document", "sentences", "i", "place", "acc"])
+    frame = pd.DataFrame(rows, columns=["document", "sentences", "i", "place", "acc"], dtype=float)
     i, n = frame["i"], frame["sentences"]
     return frame.assign(
         position=i / n,
@@ -81,24 +78,28 @@ def mean(frame: pd.DataFrame, column: str) -> Estimate:
     return _over_documents(frame, frame[column], pd.Series(1.0, frame.index))
 
 
-def curve(frame: pd.DataFrame, bins: pd.Series, column: str) -> pd.DataFrame:
-    """The mean of `column` in each bin: x, value, low, high, and its number of documents."""
-    return pd.DataFrame(
-        {"x": x, **vars(mean(rows, column)), "documents": rows["document"].nunique()}
-        for x, rows in frame.groupby(bins)
+def learning_curve(checks: Mapping[int, Predictions]) -> pd.DataFrame:
+    """`by_document` at each `percent` of a training, on the documents common to all `checks`."""
+    return stack(
+        by_document, dict(zip(checks, in_common(*checks.values()), strict=True)), "percent"
     )
 
 
-def learning_curve(checks: Mapping[int, Sequence[Prediction]], column: str) -> pd.DataFrame:
-    """A score against the percentage of training, on the documents common to all `checks`."""
-    return pd.DataFrame(
-        {
-            "x": percent,
-            **vars(mean(by_document(predictions), column)),
-            "documents": len(predictions),
-        }
-        for percent, predictions in zip(checks, in_common(*checks.values()), strict=True)
-    )
+def stack(
+    breakdown: Callable[[Any], pd.DataFrame], groups: Mapping[Any, Any], *names: str
+) -> pd.DataFrame:
+    """A breakdown of each group, in one tidy frame. The groups' keys become the columns `names`."""
+    if not groups:
+        return breakdown({}).assign(**dict.fromkeys(names, 0))
+    frames = {key: breakdown(group) for key, group in groups.items()}
+    return pd.concat(frames, names=list(names)).reset_index(list(names)).reset_index(drop=True)
+
+
+def as_frame(rows: Mapping[Any, Mapping[str, Any]], *names: str) -> pd.DataFrame:
+    """A table of scores, whose keys become an index with these `names`. Cells keep their types."""
+    keys = [key if isinstance(key, tuple) else (key,) for key in rows]
+    index = pd.DataFrame(keys, columns=list(names)).set_index(list(names)).index
+    return pd.DataFrame(list(rows.values()), index=index, dtype=object)
 
 
 def slope(frame: pd.DataFrame, x: str, y: str, within: str | None = None) -> Estimate:

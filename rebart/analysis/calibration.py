@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from rebart.corpora.names import GALLERY
@@ -12,7 +11,6 @@ from rebart.experiments.records import Prediction, TrainingRecord
 from rebart.experiments.store import Store
 from rebart.ordering.folders import Calibration, calibration_features
 from rebart.ordering.queries import SUBSETS_ABOVE, Quality
-from rebart.statistics import mean_interval
 
 BINS = 10
 FOLDS = 5
@@ -63,16 +61,6 @@ def calibration_error(predictions: Sequence[Prediction], confidence: Sequence[fl
     """The mean gap between confidence and the share that is right, over bins of equal width."""
     gaps = np.bincount(_bins(confidence), np.subtract(confidence, _right(predictions)))
     return float(np.abs(gaps).sum() / len(confidence))
-
-
-def reliability(predictions: Sequence[Prediction], confidence: Sequence[float]) -> pd.DataFrame:
-    """A curve: each bin's mean confidence in percent, and the share of its orders that is right."""
-    frame = pd.DataFrame({"given": confidence, "right": _right(predictions)})
-    return pd.DataFrame(
-        {"x": 100 * part["given"].mean(), "documents": len(part)}
-        | vars(mean_interval(part["right"]))
-        for _, part in frame.groupby(np.array(_bins(confidence)))
-    )
 
 
 def _right(predictions: Sequence[Prediction]) -> list[int]:

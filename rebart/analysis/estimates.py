@@ -63,4 +63,4 @@ def chance_scores(predictions: Predictions) -> dict[str, float]:
     """A table's row: what random orders of these documents score on average."""
     sizes = [len(p.gold) for p in predictions]
     perfect = sum(1 / factorial(size) for size in sizes) / len(sizes)
-    return {"Acc": len(sizes) / sum(sizes), "PMR": perfect, "τ": 0.0}
+    return {"Acc (pooled)": len(sizes) / sum(sizes), "PMR": perfect, "τ": 0.0}

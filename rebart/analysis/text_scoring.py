@@ -44,5 +44,5 @@ def scores_under(predictions: Predictions, matching: Matching) -> dict[str, int 
     """A table's row. Strict Acc and τ need `copies`, which older records lack."""
     row = scores(matched(predictions, matching))
     if matching == "strict" and any(p.copies is None for p in predictions):
-        del row["Acc"], row["τ"]
+        del row["Acc (pooled)"], row["τ"]
     return row

@@ -18,7 +18,8 @@ for command in (
     *(shuffle.shuffle_documents, score.score, score.compare, show.show),
     *(prepare.prepare, run.runs, run.run, book.reproduce, book.refresh),
 ):
-    app.command(command.__name__.partition("_")[0])(command)
+    summary = str(command.__doc__).partition("\n")[0]  # or lists of commands would cut it short
+    app.command(command.__name__.partition("_")[0], short_help=summary)(command)
 
 
 def _print_version(asked: bool) -> None:

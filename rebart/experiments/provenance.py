@@ -15,7 +15,7 @@ LIBRARIES = ("torch", "transformers", "peft", "datasets", "numpy")
 def current_provenance(hardware: dict[str, str | int], *other_libraries: str) -> Provenance:
     versions = {"rebart": rebart.__version__, "python": platform.python_version()}
     return Provenance(
-        commit=_commit(),
+        commit=current_commit(),
         date=datetime.now(UTC).date().isoformat(),
         versions=versions
         | {library: version(library) for library in (*LIBRARIES, *other_libraries)},
@@ -23,7 +23,7 @@ def current_provenance(hardware: dict[str, str | int], *other_libraries: str) ->
     )
 
 
-def _commit() -> str | None:
+def current_commit() -> str | None:
     if not (project_root() / ".git").exists():
         return None
     try:

@@ -1,5 +1,6 @@
 """The numbers that the paper and the poster print, with a note on each doubtful cell."""
 
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -7,8 +8,6 @@ import pandas as pd
 from rebart.corpora.names import CATEGORIES, CORPORA, SPLITS
 from rebart.metrics import METRICS
 
-# The authors' scorer pools accuracy over sentences, and the paper prints it and PMR in percent.
-_METRICS = {"acc": "acc_pooled", "pmr": "pmr", "tau": "tau"}
 SIND_SIZES = 40_155, 4_990, 5_055  # its official split; Table 1 repeats the sizes of ROCStories
 POSTER_MODELS = {
     "naive-bayes": "Naive Bayes",
@@ -28,6 +27,7 @@ class WholePercent(Published):
     decimals = 0
 
 
+@cache
 def published_table(name: str) -> pd.DataFrame:
     """`table1` to `table7`, `poster` or `claims`, as printed."""
     return pd.read_csv(Path(__file__).with_name(f"{name}.csv"))
@@ -58,9 +58,11 @@ def published_score(method: str, corpus: str, metric: str) -> float | None:
 
 
 def published_value(name: str, metric: str, **labels: str) -> float | None:
-    """One cell of Tables 3 to 7, on our scale, or None where there is none."""
-    table = published_table(name).replace({"metric": _METRICS})
-    wanted = pd.Series({"metric": metric, **labels})
+    """One cell of Tables 3 to 7, on our scale, or None. Their accuracy is the pooled one."""
+    table, wanted = (
+        published_table(name),
+        pd.Series({"metric": metric.removesuffix("_pooled")} | labels),
+    )
     cells = table.loc[(table[wanted.index] == wanted).all(axis=1), "value"].dropna()
     return None if cells.empty else Published(cells.item() / (1 if metric == "tau" else 100))
 
@@ -80,3 +82,8 @@ def published_poster() -> dict[tuple[str, str, str, str], float]:
         )(row.value / 100)
         for row in published_table("poster").itertuples()
     }
+
+
+def published_scores(method: str, corpus: str) -> dict[str, float | None]:
+    """A system's row of Table 3."""
+    return published_row("table3", method=method, dataset=CORPORA[corpus])

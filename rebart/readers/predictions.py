@@ -50,8 +50,17 @@ def read_predictions(
     path: Path, field: str | None = None, encoding: str | None = None, count_from: CountFrom = None
 ) -> list[ScoredRow]:
     """Each row's `field`, scored against its `gold`. `-` is standard input."""
-    if (path.parent.parent / "record.json").is_file():  # a model of ours may write anything
-        count_from = 0
+    if not (path.parent.parent / "record.json").is_file():
+        return _read(path, field, encoding, count_from)
+    try:  # a record is never misread, and its model may have written anything
+        return _read(path, field, encoding, count_from=0)
+    except NoValidOrder as poor:
+        return poor.rows
+
+
+def _read(
+    path: Path, field: str | None, encoding: str | None, count_from: CountFrom
+) -> list[ScoredRow]:
     if path.suffix == ".parquet":
         return score_rows(parquet_rows(path), str(path), field, count_from)
     with open_input(path) as source:

@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -118,6 +119,10 @@ def refresh_chapters() -> None:
     chapters = project_root() / "book" / "chapters"
     with atomic_folder(chapters, [path.name for path in chapters.glob("*.ipynb")]) as folder:
         write_chapters(folder, Store(load_profile("cpu")), RunOptions())
+        [image, *_] = re.findall(
+            r"png;base64,([^\\]+)", (folder / "overview.ipynb").read_text("utf-8")
+        )
+        (folder / "scores.png").write_bytes(b64decode(image))  # for the README
 
 
 def _execute(notebook: Path, parameters: dict[str, Any]) -> Any:

@@ -6,10 +6,8 @@ from itertools import pairwise
 from pydantic import TypeAdapter
 
 from rebart.corpora.names import CATEGORIES, CORPORA
-from rebart.experiments.costs import duration
 from rebart.experiments.records import Provenance, Record, TrainingRecord
 from rebart.experiments.store import books_fingerprints
-from rebart.method.recipe import Recipe
 from rebart.report.markup import code_span
 
 PAPERS_BACKBONES = ("facebook/bart-large", "google-t5/t5-large")
@@ -27,42 +25,6 @@ STAND_INS |= dict.fromkeys(
     CATEGORIES,
     "Our articles are stand-ins: a few thousand a category, where the poster had 75,000 or more.",
 )
-
-
-def describe_recipe(recipe: Recipe) -> dict[str, str]:
-    cut = recipe.max_sentence_tokens
-    starts = {"normal": "random, deviation 0.02", "numbers": "the embeddings of their numbers"}
-    return {
-        "Backbone": recipe.backbone,
-        "Trained": f"LoRA of rank {recipe.lora_rank}" if recipe.lora_rank else "all weights",
-        "Markers start as": starts[recipe.marker_start],
-        "Markers' learning rate": f"{recipe.marker_learning_rate or recipe.learning_rate:g}",
-        "Warm-up": f"{recipe.warmup:.0%} of the steps" if recipe.warmup else "none",
-        "Gradient accumulation": str(recipe.accumulation),
-        "Batches": "grouped by length" if recipe.group_by_length else "random",
-        "Shuffle of a document": "new each epoch" if recipe.reshuffle else "fixed",
-        "Dropout": f"{recipe.dropout:g}",
-        "Longest sentence": f"{cut} tokens" if cut else "no limit",
-        "Longest input": f"{recipe.max_source_tokens:,} tokens",
-    }
-
-
-def describe_mixture(record: TrainingRecord) -> dict[str, str]:
-    trainings, last = [stage.training for stage in record.stages], record.stages[-1]
-    recipe, commit = describe_recipe(last.settings.recipe), last.training.backbone_revision
-    return {
-        "Backbone": recipe["Backbone"] + (f", at commit {commit[:7]}" if commit else ""),
-        "Trained": recipe["Trained"],
-        "Trained parameters": f"{last.training.trainable_parameters:,}, in bf16",
-        "Longest sentence or paragraph read whole": recipe["Longest sentence"],
-        "Stages": str(len(trainings)),
-        "Training documents": f"{sum(training.documents for training in trainings):,}",
-        "Source tokens": f"{sum(training.source_tokens for training in trainings):,}",
-        "Training time": duration(sum(training.seconds for training in trainings)),
-        "Hardware": "; ".join(
-            dict.fromkeys(str(s.hardware["device"]) for t in trainings for s in t.provenances)
-        ),
-    }
 
 
 def describe_settings(record: Record) -> str:

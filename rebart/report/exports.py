@@ -7,11 +7,12 @@ import pandas as pd
 from rebart.report.numbers import Value
 from rebart.statistics import Estimate
 
+WRAPPED_ABOVE = 45  # characters in a column's longest cell
 LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "]": "{]}", "\n": " ", "–": "--"}
-    | {"τ": r"$\tau$", "−": "$-$", "×": r"$\times$", "→": r"$\to$"}
+    | {"τ": r"$\tau$", "−": "$-$", "×": r"$\times$", "→": r"$\to$", "±": r"$\pm$"}
 )
 
 
@@ -25,7 +26,9 @@ def as_csv(rows: Sequence[Mapping[str, Value]], specs: Mapping[str, str]) -> byt
             for end in ("low", "high"):
                 values[f"{column}, {end}"] = [getattr(c, end, None) for c in cells]
         for name, numbers in values.items():
-            columns[name] = [f"{n * scale:.5g}" if isinstance(n, float) else n for n in numbers]
+            columns[name] = [
+                f"{n * scale:.5g}" if isinstance(n, float) and pd.notna(n) else n for n in numbers
+            ]
     frame = pd.DataFrame(columns, dtype=object)
     return str(frame.to_csv(index=False, lineterminator="\n")).encode("utf-8-sig")
 
@@ -33,6 +36,9 @@ def as_csv(rows: Sequence[Mapping[str, Value]], specs: Mapping[str, str]) -> byt
 def as_latex(head: Sequence[str], body: Sequence[Sequence[str]], labels: int) -> bytes:
     """A `tabular` of the cells as they are shown. It needs the package booktabs."""
     header, *lines = (" & ".join(c.translate(LATEX) for c in row) + r" \\" for row in (head, *body))
-    opening = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(head) - labels)}}}"
+    is_prose = [max(map(len, column)) > WRAPPED_ABOVE for column in zip(head, *body, strict=True)]
+    wrapped = rf"p{{{0.7 / max(sum(is_prose), 1):.2f}\linewidth}}"
+    columns = (wrapped if wraps else "lr"[i >= labels] for i, wraps in enumerate(is_prose))
+    opening = rf"\begin{{tabular}}{{{''.join(columns)}}}"
     parts = [opening, r"\toprule", header, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}"]
     return "".join(f"{part}\n" for part in parts).encode()

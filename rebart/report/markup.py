@@ -2,10 +2,36 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Mapping
 from html import escape
+from pathlib import Path
+
+from IPython.display import HTML
+
+from rebart.files import write_atomically
 
 # Only links within the book are read, so a caption cannot be made to point anywhere else.
 LINK = re.compile(r"\[([^\[\]]+)\]\(((?!/)[\w./-]*(?:#[\w-]+)?)\)")
+DOWNLOADS = {
+    "csv": ("CSV", "text/csv"),
+    "tex": ("LaTeX", "text/x-tex"),
+    "pdf": ("PDF", "application/pdf"),
+}
+
+
+class Output(HTML):
+    """A table or a figure, with the files that it offers for download."""
+
+    def __init__(self, html: str, files: Mapping[str, bytes]) -> None:
+        super().__init__(html)
+        self.files = files
+
+    def save(self, folder: Path | None) -> "Output":
+        """Write its files into `folder`, if there is one."""
+        if folder:
+            for name, content in self.files.items():
+                write_atomically(folder / name, content)
+        return self
 
 
 def caption_html(caption: str) -> str:
@@ -24,6 +50,9 @@ def data_address(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
-def download_link(label: str, file_name: str, content: bytes, media_type: str) -> str:
-    address = data_address(content, media_type)
-    return f'<a download="{escape(file_name)}" href="{address}">{label}</a>'
+def download_links(files: Mapping[str, bytes]) -> str:
+    return " ".join(
+        f'<a download="{escape(name)}" href="{data_address(content, media_type)}">{label}</a>'
+        for name, content in files.items()
+        for label, media_type in [DOWNLOADS[name.rpartition(".")[2]]]
+    )

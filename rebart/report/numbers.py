@@ -4,6 +4,7 @@ A format is Python's, such as `.3f` or `+.1%`, except that `%` does not print a 
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import astuple
 from numbers import Integral
 
@@ -12,7 +13,7 @@ import pandas as pd
 from rebart.published import Published
 from rebart.statistics import Estimate
 
-FORMATS = {"Acc": ".1%", "PMR": ".1%", "τ": ".3f"}  # by column
+FORMATS = {"Acc (pooled)": ".1%", "PMR": ".1%", "τ": ".3f"}  # by column
 DIFFERENCES = {column: f"+{spec}" for column, spec in FORMATS.items()}
 EMPTY = "–"
 Value = str | int | float | Estimate | None
@@ -33,3 +34,20 @@ def format_number(value: Value, spec: str = ".1%") -> str:
         spec = re.sub(r"\d+", str(value.decimals), spec)
     without_negative_zero = re.sub(r"^\+?", r"\g<0>z", spec)
     return re.sub("^-", "−", format(value, without_negative_zero).removesuffix("%"))
+
+
+def number(value: Estimate | float, spec: str = ".1%") -> str:
+    """A number without its interval."""
+    return format_number(float(value), spec)
+
+
+def span(values: Iterable[Estimate | float], spec: str = ".1%") -> str:
+    """From the least to the greatest, as in "1.3 to 10.5"."""
+    ordered = sorted(map(float, values))
+    return " to ".join(dict.fromkeys(number(end, spec) for end in (ordered[0], ordered[-1])))
+
+
+def listed(names: Iterable[str]) -> str:
+    """As in "A, B and C"."""
+    names = list(names)
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

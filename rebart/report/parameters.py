@@ -26,6 +26,11 @@ def _names(value: object) -> object:
     return re.findall(r"""[^\s,\[\]'"]+""", value) if isinstance(value, str) else value
 
 
+def _separated(value: object) -> object:
+    """Names and paths with commas between them. A path may hold spaces."""
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
 def _folder(value: object) -> Path:
     """papermill turns a name such as 2021 into a number."""
     if isinstance(value, bool) or not isinstance(value, str | int | Path) or value == "":
@@ -86,6 +91,11 @@ class PosterParameters(Parameters):
     @property
     def poster_changes(self) -> dict[str, Any]:
         return self.model_dump(exclude=set(Parameters.model_fields), exclude_none=True)
+
+
+class CompareParameters(Parameters):
+    systems: Annotated[list[str], Field(min_length=1), BeforeValidator(_separated)] | None
+    out_dir: Folder | None
 
 
 class TextParameters(Parameters):

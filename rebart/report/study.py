@@ -5,15 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from IPython.display import Markdown, display
 
-from rebart.analysis.claims.verdicts import Finding, qualify
-from rebart.analysis.estimates import in_common
+from rebart.analysis.claims.verdicts import qualify
 from rebart.analysis.probes import Probed
-from rebart.analysis.text_scoring import Matching
-from rebart.corpora.names import CATEGORIES, CORPORA, title
+from rebart.corpora.names import CORPORA, title
 from rebart.errors import UserError
 from rebart.experiments.execution import require
 from rebart.experiments.plan import marker_run, poster_run
@@ -24,7 +22,6 @@ from rebart.experiments.records import (
     PROJECTION_FILE,
     STORIES_FILE,
     AttentionMap,
-    BanExample,
     EvaluationReport,
     Point,
     Prediction,
@@ -35,16 +32,16 @@ from rebart.experiments.records import (
     predictions_file,
     projection_file,
 )
-from rebart.experiments.runs import BaselineFit, Evaluation, Training
+from rebart.experiments.runs import BaselineFit, Training
 from rebart.experiments.store import Line, Store
-from rebart.published import POSTER_MODELS, published_documents_seen
+from rebart.published import published_documents_seen
 from rebart.report.descriptions import STAND_INS, describe_stand_ins, used_our_copy
-from rebart.report.findings import judge
+from rebart.report.findings import Findings, judge
 from rebart.report.markup import code_span
-from rebart.report.outside import read_outside
+from rebart.report.numbers import listed
 from rebart.report.parameters import Parameters
-from rebart.report.prose import listed
 from rebart.report.shown_runs import check_run_name, shown_runs
+from rebart.report.texts import paragraph
 from rebart.runtime.options import RunOptions
 from rebart.statistics import NoEvidence
 
@@ -69,28 +66,10 @@ def open_study(
         raise UserError(
             "This chapter is about the paper's corpora: for yours, use own_corpus.ipynb."
         )
+    paragraph.is_strict = study.is_committed
     if study.profile.toy:
         display(Markdown(TOY_NOTICE))
     return study
-
-
-class BanTest(NamedTuple):
-    """One model's predictions for the same documents, without and with a ban on bigrams."""
-
-    study: "Study"
-    record: TrainingRecord
-    free: list[Prediction]
-    banned: list[Prediction]
-    example: BanExample | None
-
-
-class Pair(NamedTuple):
-    """Markers' and text's predictions for the same test documents, after the same training."""
-
-    study: "Study"
-    record: TrainingRecord  # of the markers' run
-    markers: list[Prediction]
-    text: list[Prediction]
 
 
 class Study:
@@ -209,73 +188,11 @@ class Study:
         parts = (f"{recipe} on {listed(names)}" for recipe, names in corpora.items())
         return f"The runs differ: {'; '.join(parts)}." if len(corpora) > 1 else ""
 
-    def pairs(self, corpus: str) -> list[tuple[str, str]]:
-        """The runs on a corpus whose names differ just in `marker` and `text`, as such pairs."""
-        names = (name for name, run in self.runs.items() if run.corpus == corpus and "text" in name)
-        twins = ((name.replace("text", "marker"), name) for name in names)
-        return [(markers, text) for markers, text in twins if markers in self.runs]
-
-    def longest_pair(self, corpus: str) -> tuple[str, str]:
-        """Of those on the profile's backbone, the one with the most training."""
-        main, recipes = self.profile.recipes.get(corpus), self.profile.fine_tuning_recipes
-        longer = {
-            pair: recipe.documents
-            for pair in self.pairs(corpus)
-            if main and main.documents and (recipe := recipes.get(pair[0]))
-            if recipe.backbone == main.backbone and (recipe.documents or 0) > main.documents
-        }
-        usual = f"marker-{corpus}", f"text-{corpus}"
-        return max(longer, key=lambda pair: longer[pair] or 0, default=usual)
-
-    def pair(self, markers: str, text: str) -> Pair | None:
-        record = self.record(markers)
-        if not (isinstance(record, TrainingRecord) and text in self.runs):
-            return None
-        both = in_common(*(self.predictions(run, record.corpus) for run in (markers, text)))
-        return Pair(self, record, both[0], both[1]) if both[0] else None
-
-    def deciding_pairs(self) -> dict[str, Pair]:
-        """By corpus, the pair that the verdicts rest on: the most faithful, and the longest."""
-        pairs = {}
-        for corpus in self.trained_corpora:
-            found = (study.pair(*study.longest_pair(corpus)) for study in self.by_recipe.values())
-            if pair := next(filter(None, found), None):
-                pairs[corpus] = pair
-        return pairs
-
     def validations(self, run: str) -> dict[int, list[Prediction]]:
         """A run's validation predictions, by the percentage of its training that was done."""
         evaluations = (report.settings for report in self.evaluations(run, split="validation"))
         in_order = sorted(evaluations, key=lambda each: each.percent)  # a resumed run's are not
         return {each.percent: self.predictions(run, each.name) for each in in_order}
-
-    def outside_predictions(self, name: str) -> list[Prediction]:
-        """Another system's, from the file that the profile's `[predictions]` names."""
-        entry = self.profile.predictions[name]
-        evaluation = Evaluation(entry.corpus, entry.split).name
-        return read_outside(entry, self.predictions(f"marker-{entry.corpus}", evaluation))
-
-    def ban_tests(self, corpus: str) -> list[BanTest]:
-        """The runs that were tested with the ban too, the main backbone's longest first."""
-        tests = []
-        for name, run in self.runs.items():
-            evaluations = run.evaluations if isinstance(run, Training) else ()
-            for banned in evaluations:
-                if (banned.corpus, banned.no_repeat_ngram_size) == (corpus, 2):
-                    record = self.record(name)
-                    assert isinstance(record, TrainingRecord)
-                    both = in_common(*(self.predictions(name, e) for e in (corpus, banned.name)))
-                    example = record.evaluations[banned.name].example
-                    tests.append(BanTest(self, record, both[0], both[1], example))
-        main = self.profile.recipes.get(corpus)
-        tests.sort(key=lambda test: -test.record.training.documents)
-        return sorted(tests, key=lambda t: not main or t.record.recipe.backbone != main.backbone)
-
-    def best_ban_tests(self) -> dict[str, BanTest]:
-        """By corpus, the first of `ban_tests` in the most faithful study that has one."""
-        studies = self.by_recipe.values()
-        tests = {c: [t for study in studies for t in study.ban_tests(c)] for c in self.corpora}
-        return {corpus: found[0] for corpus, found in tests.items() if found}
 
     def attention(self) -> AttentionMap:
         return self._lines("marker-rocstories", ATTENTION_FILE, AttentionMap)[0]
@@ -288,20 +205,9 @@ class Study:
         """The projected fragments of a poster's run, or a mixture's for one category."""
         return self._lines(run, projection_file(category) if category else PROJECTION_FILE, Point)
 
-    def findings(self, chapter: str) -> list[Finding]:
+    def findings(self, chapter: str) -> Findings:
         """The verdicts on the claims whose evidence is in `chapter`, one of `CLAIM_CHAPTERS`."""
-        return list(map(qualify, self.unqualified_findings(chapter)))
-
-    def unqualified_findings(self, chapter: str, matching: Matching = "loose") -> list[Finding]:
-        return judge(self, chapter, matching)
-
-    def premise(self, holds: object) -> None:
-        """Within a `paragraph`: what its words take for granted.
-
-        If that fails, the committed book does not build, and any other does without the paragraph.
-        """
-        if not holds:
-            raise AssertionError("A premise fails.") if self.is_committed else NoEvidence
+        return {name: qualify(finding) for name, finding in judge(self, chapter).items()}
 
     def is_stand_in(self, corpus: str) -> bool:
         """Whether its runs had other documents than the paper or the poster under that name."""
@@ -313,14 +219,6 @@ class Study:
         if not isinstance(record, TrainingRecord):
             raise NoEvidence(run)
         return record.training.documents / published_documents_seen(corpus)
-
-    def poster_tests(self) -> dict[tuple[str, str], list[Prediction]]:
-        """The test predictions of the poster's models, by category and model."""
-        return {
-            (category, model): self.predictions(f"poster-{category}", f"{model}.test")
-            for category in CATEGORIES
-            for model in (*POSTER_MODELS, "centroids-unit")
-        }
 
     def own_label(self, corpus: str) -> str:
         """A corpus's title, marked if its scores cannot be compared with the published ones."""
@@ -353,7 +251,8 @@ class Study:
     def _main_records(self, corpus: str) -> list[Record]:
         """The records that tell which copy of a corpus is in use, whether read so far or not."""
         names = (f"{kind}-{corpus}" for kind in ("marker", "census", "poster"))
-        found = (self._stores[n].read(self.runs[n].name) for n in names if n in self.runs)
+        shown = (name for name in names if name in self.runs)
+        found = (self._records.get(n) or self._stores[n].read(self.runs[n].name) for n in shown)
         return list(islice(filter(None, found), 1))
 
     def _read_predictions_anew(self, run: str, evaluation: str) -> list[Prediction]:

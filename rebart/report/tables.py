@@ -7,12 +7,11 @@ from html import escape
 from itertools import groupby
 
 import pandas as pd
-from IPython.display import HTML
 
 from rebart.analysis.claims.verdicts import Finding
 from rebart.metrics import METRICS
 from rebart.report.exports import as_csv, as_latex
-from rebart.report.markup import caption_html, download_link
+from rebart.report.markup import Output, caption_html, download_links
 from rebart.report.numbers import EMPTY, FORMATS, Value, format_number
 
 NOT_RUN = "not run"
@@ -41,63 +40,39 @@ def table(
     formats: Mapping[str, str] | None = None,
     data: Rows | None = None,
     folded: bool = False,
-) -> HTML:
+) -> Output:
     """Show rows of numbers. `name` is the table's anchor, and the name of its downloads.
 
-    The first column names a row; with `labels=2` it names a group, and the second the row.
+    The first column names a row; with `labels=2` it names a group, and the second the row. A
+    DataFrame's index, if it has names, gives those columns.
     `formats` gives a column's format; the default is that in `FORMATS`, or else percent. A row of 0
     `Documents` was not run. `data` takes the place of `rows` in the CSV, if those are laid out for
     reading. A `folded` table opens with a click.
     """
-    records = rows.to_dict("records") if isinstance(rows, pd.DataFrame) else rows
+    if isinstance(rows, pd.DataFrame) and all(rows.index.names):
+        rows, labels = rows.reset_index(), rows.index.nlevels
+    records = _records(rows) if isinstance(rows, pd.DataFrame) else rows
     if not records:
-        return HTML(f'<div class="rebart-table" id="{escape(name)}">{NOTHING_RUN}</div>')
+        return Output(f'<div class="rebart-table" id="{escape(name)}">{NOTHING_RUN}</div>', {})
     specs = _specs(records, formats)
     cells = [[_cell(row, column, spec) for column, spec in specs.items()] for row in records]
     texts = [[f"{c.text} ({c.detail})" if c.detail else c.text for c in row] for row in cells]
     plain = [
         {k: v.text if isinstance(v, Rich) else v for k, v in r.items()} for r in data or records
     ]
-    downloads = [
-        download_link("CSV", f"{name}.csv", as_csv(plain, _specs(plain, formats)), "text/csv"),
-        download_link("LaTeX", f"{name}.tex", as_latex([*specs], texts, labels), "text/x-tex"),
-    ]
-    heading = f"{caption_html(caption)} {' '.join(downloads)}"
+    files = {f"{name}.csv": as_csv(plain, _specs(plain, formats))}
+    files[f"{name}.tex"] = as_latex([*specs], texts, labels)
+    heading = f"{caption_html(caption)} {download_links(files)}"
     grid = f'<div class="rebart-scroll" tabindex="0">{_grid([*specs], cells, labels > 1)}</div>'
     content = (
         f"<details><summary>{heading}</summary>{grid}</details>"
         if folded
         else f"<p>{heading}</p>\n{grid}"
     )
-    return HTML(f'<div class="rebart-table" id="{escape(name)}">{content}</div>')
+    return Output(f'<div class="rebart-table" id="{escape(name)}">{content}</div>', files)
 
 
-def metric_grid(
-    data: Sequence[Mapping[str, Value]], row: str, column: str, below: str | None = None
-) -> Rows:
-    """Lay out scores as the paper does: by metric, with `row` down and `column` across.
-
-    The rows whose `Source` is `below` are printed small, under the score that they belong with.
-    """
-    columns = dict.fromkeys(str(each[column]) for each in data)
-    grid: dict[tuple[str, Value], dict[str, Cell]] = {}
-    for metric, spec in FORMATS.items():
-        for each in data:
-            text, not_run = format_number(each.get(metric), spec), each.get("Documents") == 0
-            if text == EMPTY and not not_run:
-                continue
-            cells = grid.setdefault(
-                (metric, each[row]), {"Metric": metric, row: each[row]} | columns
-            )
-            if below and each["Source"] == below:
-                above = _cell(cells, str(each[column]), spec).text
-                cells[str(each[column])] = Rich(above, detail=text)
-            else:
-                cells[str(each[column])] = NOT_RUN if not_run else text
-    return list(grid.values())
-
-
-def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML:
+def findings_table(findings: Mapping[str, Finding], name: str, caption: str) -> Output:
     """Show claims, each with its rule, its verdict and its evidence."""
     rows: Rows = [
         {
@@ -105,12 +80,13 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
             "Verdict": Rich(f.verdict, detail=f.remarks),
             "Evidence": _evidence(f),
         }
-        for f in findings
+        for f in findings.values()
     ]
     data: Rows = [
-        {"Claim": f.claim, "Verdict": f.verdict, "Case": label, "Runs": case.recipe}
+        {"Claim": f.claim, "Rule": f.rule, "Verdict": f.verdict, "Remarks": f.remarks}
+        | {"Case": label, "Runs": case.recipe}
         | {"Points" if case.scale != "tau" else "Value": case.interval}
-        for f in findings
+        for f in findings.values()
         for label, case in f.evidence.items()
     ]
     caption += (
@@ -123,6 +99,11 @@ def findings_table(findings: Sequence[Finding], name: str, caption: str) -> HTML
 def claim_anchor(finding: Finding, table_name: str) -> str:
     words = re.findall(r"[a-z0-9]+", finding.claim.lower().replace("τ", "tau"))
     return "-".join([table_name, *words])
+
+
+def _records(frame: pd.DataFrame) -> Rows:
+    """Not `to_dict`, which would make a plain float of a `Published` one."""
+    return [dict(zip(frame, row, strict=True)) for row in frame.to_numpy(object)]
 
 
 def _specs(rows: Rows, formats: Mapping[str, str] | None) -> dict[str, str]:

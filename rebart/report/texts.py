@@ -1,23 +1,44 @@
-"""Showing text: a document in two orders, and the package's own source."""
+"""Showing text: a finding, a document in two orders, and the package's own source."""
 
-import ast
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from html import escape
-from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
-from IPython.display import HTML, Markdown
+from IPython.display import HTML, Markdown, display
 
-import rebart
 from rebart.ordering.interface import Ordering
 from rebart.report.tables import NOTHING_RUN
+from rebart.statistics import NoEvidence
+
+
+class paragraph(AbstractContextManager[Callable[..., None]]):
+    """`with paragraph() as say: say(text, holds=premise)` shows a finding that was written whole.
+
+    If its premise fails, or the block lacks some evidence, the committed book does not build. Any
+    other does without the paragraph.
+    """
+
+    is_strict = False  # `open_study` sets it
+
+    def __enter__(self) -> Callable[..., None]:
+        return self.say
+
+    def say(self, text: str, holds: object = True) -> None:
+        if not holds:
+            raise NoEvidence(f"The premise fails of: {text}")
+        display(Markdown(text))
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        return isinstance(error, LookupError | ValueError) and not self.is_strict
 
 
 def two_orders(
     shuffled: Sequence[str], gold: Sequence[int], predicted: Sequence[int], caption: str
 ) -> HTML:
-    """A document in its true order beside the predicted one, with what is misplaced marked."""
+    """A shuffled document beside its predicted order, each sentence under its true position."""
 
     def sentence(place: int) -> str:
         return f"<b>{gold.index(place) + 1}</b> {escape(shuffled[place])}"
@@ -26,7 +47,8 @@ def two_orders(
         sentence(place) if place == true else f'<mark title="misplaced">{sentence(place)}</mark>'
         for place, true in zip(predicted, gold, strict=True)
     ]
-    return _columns({"True order": list(map(sentence, gold)), "The model's order": marked}, caption)
+    given = list(map(sentence, range(len(gold))))
+    return _columns({"Shuffled input": given, "The model's order": marked}, caption)
 
 
 def side_by_side(ordering: Ordering | None) -> HTML:
@@ -52,11 +74,6 @@ def _columns(columns: Mapping[str, Sequence[str]], caption: str) -> HTML:
     )
 
 
-def source(file: str, name: str) -> Markdown:
-    """A function or a method, such as `ReBart.forward`, read from the package and not imported."""
-    text = (Path(rebart.__file__).parent / file).read_text(encoding="utf-8")
-    node: Any = ast.parse(text)
-    for part in name.split("."):
-        [node] = [child for child in node.body if getattr(child, "name", None) == part]
-    code = dedent("\n".join(text.splitlines()[node.lineno - 1 : node.end_lineno]))
-    return Markdown(f"```python\n# rebart/{file}\n{code}\n```")
+def source(function: Callable[..., Any]) -> Markdown:
+    file = function.__module__.replace(".", "/")
+    return Markdown(f"```python\n# {file}.py\n{dedent(inspect.getsource(function))}```")

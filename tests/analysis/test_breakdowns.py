@@ -10,7 +10,6 @@ from scipy.stats import linregress
 from rebart.analysis.breakdowns import (
     by_document,
     by_sentence,
-    curve,
     learning_curve,
     slope,
     swaps,
@@ -19,7 +18,6 @@ from rebart.analysis.breakdowns import (
 from rebart.analysis.estimates import in_common, paired_difference
 from rebart.analysis.probes import purity
 from rebart.experiments.records import Prediction
-from rebart.report.figures import canvas, draw_curves
 
 
 def predicted(gold, guess, name="a"):
@@ -55,8 +53,8 @@ def test_a_learning_curve_keeps_to_the_documents_of_every_check():
     late = [
         predicted(right, guess, n) for n, guess in zip("cba", (wrong, right, right), strict=True)
     ]
-    found = learning_curve({10: early, 100: late}, "pmr")
-    assert found[["x", "value", "documents"]].values.tolist() == [[10, 0.5, 2], [100, 1, 2]]
+    found = learning_curve({10: early, 100: late}).groupby("percent")["pmr"].agg(["mean", "size"])
+    assert found.reset_index().values.tolist() == [[10, 0.5, 2], [100, 1, 2]]
 
 
 def test_a_slope_is_scipys_and_can_hold_a_confounder_fixed():
@@ -67,14 +65,6 @@ def test_a_slope_is_scipys_and_can_hold_a_confounder_fixed():
     assert slope(frame, "x", "y").value == pytest.approx(linregress(x, frame["y"]).slope)
     assert slope(frame, "x", "y").high < 0
     assert slope(frame, "x", "y", within="group").value == pytest.approx(1)
-
-
-def test_no_line_runs_through_a_thin_bin():
-    bins = pd.Series([0] * 40 + [1] * 40 + [2] * 3 + [3] * 40)
-    frame = pd.DataFrame({"document": bins.index, "acc": bins.index % 2})
-    _, [axes] = canvas()
-    draw_curves(axes, {"AAN": curve(frame, bins, "acc")}, "acc")
-    assert [list(line.get_xdata()) for line in axes.lines] == [[0, 1], [3]]
 
 
 def test_runs_are_compared_on_the_documents_that_both_have():

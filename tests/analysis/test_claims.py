@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 from html import unescape
 
 import numpy as np
@@ -68,8 +67,8 @@ WHEN_SHUFFLED = wrong_where(lambda r, c, gold: swaps(range(len(gold)), gold) > 0
 ON_MOVIE_PLOTS = wrong_where(lambda r, corpus, g: corpus == "movie_plots")
 WHEN_LONG = wrong_where(lambda r, c, gold: len(gold) > 5)
 CASES = {
-    partial(systems.beats_berson, metric="pmr"): (RIGHT, WRONG),
-    partial(systems.beats_berson, metric="tau"): (RIGHT, WRONG),
+    systems.beats_berson: (RIGHT, WRONG),
+    systems.beats_berson_in_tau: (RIGHT, WRONG),
     systems.movie_plots_are_hardest: ON_MOVIE_PLOTS,
     systems.markers_beat_text: wrong_where(lambda run, c, g: "text" in run),
     systems.markers_lead_as_published: (world(lambda run, c, g: "text" in run), RIGHT),
@@ -133,9 +132,9 @@ def test_a_rule_can_go_either_way(rule):
 @each_rule
 def test_evidence_is_printed_in_the_unit_of_the_tables(rule):
     finding = rule(CASES[rule][0])
-    shown = unescape(re.sub("<.*?>", "", findings_table([finding], "verdicts", "").data))
+    shown = unescape(re.sub("<.*?>", "", findings_table({"rule": finding}, "verdicts", "").data))
     for label, interval in finding.intervals.items():
-        in_tau = label != "Acc" and "τ" in finding.rule
+        in_tau = label != "Acc (pooled)" and "τ" in finding.rule
         expected = f"{interval.value:z.3f}" if in_tau else f"{100 * interval.value:z.1f}"
         assert f"{label} {expected.replace('-', '−')} [" in shown
 
@@ -169,7 +168,7 @@ def test_one_case_can_refute_a_claim_but_only_all_establish_it(cases, verdict):
 @pytest.mark.parametrize(
     ("module", "lookup", "claim"),
     [
-        (systems, "published_score", partial(systems.beats_berson, metric="pmr")),
+        (systems, "published_score", systems.beats_berson),
         (transfer, "published_score", transfer.movie_plots_beat_berson),
         (trends, "published_value", trends.ends_beat_berson),
     ],

@@ -30,8 +30,8 @@ def test_what_each_matching_calls_perfect(prediction, perfect, matching):
 
 def test_under_the_strict_rule_an_altered_sentence_loses_its_position():
     altered = text(GOLD, [2, -1, 1])  # repaired to 2 1 0
-    assert scores_under([altered], "strict")["Acc"].value == pytest.approx(1 / 3)
-    assert scores_under([altered], "loose")["Acc"].value == 1
+    assert scores_under([altered], "strict")["Acc (pooled)"].value == pytest.approx(1 / 3)
+    assert scores_under([altered], "loose")["Acc (pooled)"].value == 1
 
 
 def test_a_cap_changes_only_the_outputs_that_exceed_it():

@@ -5,13 +5,12 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import DEFAULTS, QUICK_PROFILE, story
+from helpers import QUICK_PROFILE, story
 from scipy.stats import binomtest
 
 import rebart
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
-from rebart.report.study import open_study
 
 
 def write_rows(path, rows):
@@ -199,19 +198,6 @@ def test_only_a_terminal_is_spared_a_texts_control_characters(
     done = cli("shuffle", write_rows(tmp_path / "rows.jsonl", [{"sentences": sentences}]))
     assert ("\x9b" in done.out) != is_terminal
     assert sorted(json.loads(done.out)["sentences"]) == sentences
-
-
-def test_a_profile_that_extends_cpu_has_its_records_and_outside_predictions(tmp_path):
-    profile = tmp_path / "folder" / "mine.toml"
-    profile.parent.mkdir()
-    profile.write_text(
-        'extends = "cpu"\n[predictions]\nmine = { corpus = "aan", file = "a.jsonl" }'
-    )
-    study = open_study(DEFAULTS | {"profile": str(profile)})
-    ours = study.predictions("marker-aan", "aan")
-    rows = [{"id": p.id, "gold": p.gold, "predicted": p.gold[::-1]} for p in ours]
-    write_rows(profile.parent / "a.jsonl", rows)
-    assert [p.predicted for p in study.outside_predictions("mine")] == [p.gold[::-1] for p in ours]
 
 
 def test_a_run_is_compared_by_its_name(cli, refused, tmp_path):

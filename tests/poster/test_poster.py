@@ -95,7 +95,7 @@ def test_chance_is_the_mean_over_all_guesses():
     triples = [score_document([0, 1, 2], guess) for guess in permutations(range(3))]
     documents = [Prediction(id="", gold=gold, predicted=gold) for gold in ([0, 1], [0, 1, 2])]
     guessed = total(3 * pairs + triples)
-    expected = {"Acc": guessed.acc_pooled, "PMR": guessed.pmr, "τ": guessed.tau}
+    expected = {"Acc (pooled)": guessed.acc_pooled, "PMR": guessed.pmr, "τ": guessed.tau}
     assert chance_scores(documents) == pytest.approx(expected)
 
 

@@ -11,6 +11,7 @@ from bs4 import BeautifulSoup
 from helpers import QUICK_PROFILE
 from markdown_it import MarkdownIt
 
+import rebart
 from rebart import UserError
 from rebart.experiments.profiles import load_profile
 from rebart.ordering.folders import WEIGHTS, read_card
@@ -26,10 +27,10 @@ COMMAND = "site/bin/rebart"
 
 
 def shown_text(path):
-    """A chapter's outputs, less the images, whose bytes depend on the fonts at hand."""
-    outputs = [
-        o for cell in nbformat.read(path, as_version=4).cells for o in cell.get("outputs", [])
-    ]
+    """A chapter's outputs, less the images and a live training, which depend on the machine."""
+    cells = nbformat.read(path, as_version=4).cells
+    steady = (cell for cell in cells if "varies" not in cell.metadata.get("tags", []))
+    outputs = [output for cell in steady for output in cell.get("outputs", [])]
     return [
         re.sub(r"data:(image/png|application/pdf);base64,[^\"]+", "", repr(o.get("data", o)))
         for o in outputs
@@ -132,6 +133,9 @@ def test_the_repositorys_address_comes_from_the_environment(tmp_path, monkeypatc
     (tmp_path / "book" / "_toc.yml").write_text("format: jb-book\nroot: references\n")
     page = (book.build_html(tmp_path / "book") / "references.html").read_text()
     assert "https://example.invalid/owner/name/blob/main/book/references.md" in page
+    assert f"rebart {rebart.__version__}" in page
+    for name in ("cite.md", "guide/installing.md"):
+        assert "https://example.invalid/owner/name" in (tmp_path / "book" / name).read_text()
 
 
 def test_a_book_builds_under_a_long_tmpdir_and_any_profiles_name(cli, tmp_path, monkeypatch):

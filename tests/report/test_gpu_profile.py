@@ -83,6 +83,6 @@ def test_several_commands_share_the_queue_and_a_book_shows_what_finished(cli, tm
     assert built.status == 0, built.err
     assert not (store.folder / "marker-aan").exists()
     page = (tmp_path / "html" / "chapters" / "main_results.html").read_text()
-    row = re.search(r"RE-BART, ours \(rehearsal\)</th>(.*?)</tr>", page)[1]
-    assert ["not run" in cell for cell in row.split("</td>")[:3]] == [False, True, False]
+    rows = re.findall(r"RE-BART, ours \(rehearsal\)</th>", page)
+    assert len(rows) == len(CORPORA) - 1  # all but AAN
     assert "RE-BART, ours (LoRA)" in page

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from base64 import b64decode
+from collections import Counter
 from pathlib import Path
 
 import nbformat
@@ -9,14 +10,16 @@ import pytest
 from helpers import DEFAULTS, papermill
 
 from rebart import UserError
+from rebart.analysis import as_frame
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
-from rebart.published import published_score
+from rebart.published import published_score, published_scores
 from rebart.report import book, contents
-from rebart.report.parameters import Parameters, PosterParameters, TextParameters
-from rebart.report.prose import by_sign, listed, paragraph
+from rebart.report.numbers import listed
+from rebart.report.parameters import CompareParameters, Parameters, PosterParameters, TextParameters
 from rebart.report.study import open_study
 from rebart.report.tables import table
+from rebart.report.texts import paragraph
 from rebart.resources import project_root
 from rebart.statistics import Estimate
 
@@ -31,7 +34,12 @@ def test_a_notebook_has_the_parameters_and_no_outputs(path):
     [cell] = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
     defaults = {}
     exec(cell.source, {}, defaults)
-    kind = {"poster": PosterParameters, "order_your_own": TextParameters}.get(path.stem, Parameters)
+    kinds = {
+        "poster": PosterParameters,
+        "order_your_own": TextParameters,
+        "compare": CompareParameters,
+    }
+    kind = kinds.get(path.stem, Parameters)
     assert defaults == dict.fromkeys(kind.model_fields) | DEFAULTS
     assert not any(cell.get("outputs") for cell in cells)
 
@@ -139,26 +147,38 @@ def test_a_mistyped_run_is_refused_and_one_that_the_profile_lacks_is_not_run(sto
         study.predictions("txet-aan", "aan")
 
 
-def test_a_paragraph_is_shown_whole_or_not_at_all(monkeypatch):
+@pytest.mark.parametrize(("names", "holds"), [([], True), (["AAN"], False)])
+def test_a_failed_premise_or_a_lack_of_evidence_stops_the_committed_book_and_no_other(
+    monkeypatch, names, holds
+):
+    def write(**parameters):
+        open_study(DEFAULTS | parameters)
+        with paragraph() as say:
+            say(f"A bold claim about {listed(names)}.", holds=holds)
+        with paragraph() as say:
+            say("A true one.")
+
     shown = []
-    monkeypatch.setattr("rebart.report.prose.display", shown.append)
-    with paragraph() as say:
-        say("A bold claim.")
-        say(f"Its caveat, about {listed([])}.")
-    assert shown == []
+    monkeypatch.setattr("rebart.report.texts.display", shown.append)
+    write(corpora="aan")
+    assert [each.data for each in shown] == ["A true one."]
+    with pytest.raises(LookupError):
+        write()
 
 
-def test_a_false_premise_stops_the_committed_book_and_no_other():
-    with paragraph():
-        open_study(DEFAULTS | {"corpora": "aan"}).premise(False)
-    with pytest.raises(AssertionError, match="premise"), paragraph():
-        open_study(DEFAULTS).premise(False)
+def test_a_quarter_of_the_notebooks_code_is_visible_in_the_book():
+    cells = (c for p in ROOT.glob("notebooks/*.ipynb") for c in nbformat.read(p, 4).cells)
+    lines = Counter()
+    for cell in (cell for cell in cells if cell.cell_type == "code"):
+        is_hidden = {"hide-input", "remove-input", "remove-cell"} & {*cell.metadata.get("tags", [])}
+        lines[bool(is_hidden)] += len(cell.source.splitlines())
+    assert lines[False] >= lines.total() / 4
 
 
 def test_verdicts_rest_on_the_papers_recipe_where_it_was_run_but_a_reruns_on_itself():
     def over_berson(**parameters):
         study = open_study(DEFAULTS | {"corpora": "neurips"} | parameters)
-        return study.findings("main_results")[0].evidence["NeurIPS"]
+        return study.findings("main_results")["beats_berson"].evidence["NeurIPS"]
 
     predictions = Store(load_profile("cpu")).predictions("marker-neurips", "neurips.test-402")
     lora = sum(p.predicted == p.gold for p in predictions) / 402
@@ -195,6 +215,11 @@ def test_a_table_formats_numbers_and_its_csv_keeps_them_numeric():
     ]
 
 
+def test_a_published_score_keeps_its_printed_decimals_in_a_frame():
+    frame = as_frame({"RE-BART": published_scores("RE-BART", "neurips")}, "System")
+    assert re.findall("<td>(.*?)</td>", table(frame, "name", "").data) == ["77.41", "57.03", "0.89"]
+
+
 def test_a_tables_latex_is_booktabs_with_its_text_escaped():
     html = table([{"Run": "a_b & 5%", "τ": Estimate(-0.5, -0.75, 0.25)}], "name", "").data
     latex = b64decode(re.search('name.tex" href="[^,]*,(.*?)"', html)[1]).decode()
@@ -205,16 +230,6 @@ def test_a_tables_latex_is_booktabs_with_its_text_escaped():
         r"a\_b \& 5\% & $-$0.500 {[}$-$0.750, 0.250{]} \\",
         r"\bottomrule",
     ]
-
-
-def test_a_finding_follows_whole_intervals():
-    gaps = {
-        "A": Estimate(0.05, 0.01, 0.09),
-        "B": Estimate(0.3, -0.1, 0.7),
-        "C": Estimate(0.02, 0.01, 0.03),
-    }
-    said = by_sign(gaps, "Ahead by {size} on {names}.", "Behind on {names}.", "Level on {names}.")
-    assert said == "Ahead by 2.0 to 5.0 on A and C. Level on B."
 
 
 def test_no_two_downloads_share_a_name():

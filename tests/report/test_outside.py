@@ -8,7 +8,7 @@ from rebart import UserError
 from rebart.analysis import scores
 from rebart.experiments.profiles import OutsidePredictions, load_profile
 from rebart.experiments.store import Store
-from rebart.report.outside import read_outside
+from rebart.systems import read_outside
 
 
 @pytest.fixture(scope="module")

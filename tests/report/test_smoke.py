@@ -1,7 +1,6 @@
 from rebart.experiments.plan import plan
 from rebart.experiments.profiles import load_profile
 from rebart.report.contents import chapter_notebooks
-from rebart.report.prose import NO_FINDING
 from rebart.report.tables import NOT_RUN, NOTHING_RUN
 
 
@@ -13,7 +12,6 @@ def test_smoke_carries_out_every_kind_of_run_and_fills_every_table(cli, tmp_path
         assert "mean nothing" in page
         assert f"<td>{NOT_RUN}</td>" not in page
         assert NOTHING_RUN not in page
-        assert NO_FINDING not in page
         assert "<td>not tested</td>" not in page
 
 

@@ -105,22 +105,22 @@ def sums_form_clusters(points: Mapping[str, Sequence[Point]]) -> Finding:
 
 def findings(
     tested: ByModel, points: Mapping[str, Sequence[Point]], dimensions: int
-) -> list[Finding]:
+) -> dict[str, Finding]:
     """Each claim's finding. One that turns on the scaling of the sums says so."""
 
     def on_sums(finding: Finding) -> Finding:
         note = f"Our word vectors have {dimensions} dimensions, and the poster's {DIMENSIONS}."
         return finding if dimensions == DIMENSIONS else finding.with_note(note)
 
-    results = []
+    results = {}
     for rule in RULES:
         finding, scaled = rule(tested), rule(with_unit_sums(tested))
         if scaled != finding:
             finding = on_sums(finding).with_note(
                 f"With sums of unit length, which the poster may have used: {scaled.verdict}."
             )
-        results.append(finding)
-    return [*results, on_sums(sums_form_clusters(points))]
+        results[rule.__name__] = finding
+    return results | {"sums_form_clusters": on_sums(sums_form_clusters(points))}
 
 
 def with_unit_sums(tested: ByModel) -> ByModel:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from rebart.analysis.claims.verdicts import Find, Finding, above, check_claim, quoted, within
@@ -33,7 +32,7 @@ def on_bersons_test_set(find: Find, corpus: str) -> Predictions:
     return find(run, f"{corpus}.test-402") or find(run, corpus)
 
 
-def beats_berson(find: Find, metric: str) -> Finding:
+def beats_berson(find: Find, metric: str = "pmr") -> Finding:
     def measure(corpus: str) -> Estimate:
         theirs = quoted(published_score("BERSON", corpus, metric))
         return estimate(on_bersons_test_set(find, corpus), metric).minus(theirs)
@@ -47,6 +46,10 @@ def beats_berson(find: Find, metric: str) -> Finding:
         scale=metric,
         budget_matters=True,
     )
+
+
+def beats_berson_in_tau(find: Find) -> Finding:
+    return beats_berson(find, "tau")
 
 
 def movie_plots_are_hardest(find: Find) -> Finding:
@@ -193,7 +196,7 @@ def markers_matter(find: Find) -> Finding:
     finding = check_claim(
         "Without markers in its input, RE-BART does clearly worse.",
         "The full model's lead in Acc and in τ is above 0.",
-        {"acc_pooled": "Acc", "tau": "τ"},
+        {"acc_pooled": "Acc (pooled)", "tau": "τ"},
         lambda metric: _lead(find, MAIN_RUN, "no-markers", metric),
         rests_on=STORIES,
     )
@@ -214,28 +217,16 @@ def marker_order_hardly_matters(find: Find) -> Finding:
     return check_claim(
         "Markers with random numbers do nearly as well as markers numbered 0, 1, 2.",
         "The full model's lead is within 3 points of 0 in Acc, and within 0.03 in τ.",
-        {"acc_pooled": "Acc", "tau": "τ"},
+        {"acc_pooled": "Acc (pooled)", "tau": "τ"},
         lambda metric: _lead(find, MAIN_RUN, "random-markers", metric),
         partial(within, target=0, margin=0.03),
         rests_on=STORIES,
     )
 
 
-def main_results(find: Find, in_longest_pair: Find) -> list[Finding]:
-    """Markers and text are compared in the pair of runs that was trained longest on each corpus."""
-    singly = [beats_berson(find, "pmr"), beats_berson(find, "tau"), movie_plots_are_hardest(find)]
-    rules = markers_beat_text, markers_lead_as_published, text_struggles_when_long, text_degenerates
-    return singly + [replace(rule(in_longest_pair), of_pairs=True) for rule in rules]
-
-
-def bart_vs_t5(find: Find, probe: FindProbe) -> list[Finding]:
-    tuned = [markers_help_either_backbone(find), bart_beats_t5(find)]
-    return [*tuned, bart_is_purer(probe), first_in_input_cluster(probe)]
-
-
-def ablations(find: Find) -> list[Finding]:
-    rules = (shuffled_targets_teach_nothing, markers_matter, marker_order_hardly_matters)
-    return [rule(find) for rule in rules]
+MAIN = beats_berson, beats_berson_in_tau, movie_plots_are_hardest
+OF_PAIRS = markers_beat_text, markers_lead_as_published, text_struggles_when_long, text_degenerates
+ABLATIONS = shuffled_targets_teach_nothing, markers_matter, marker_order_hardly_matters
 
 
 def _marker_lead(find: Find, corpus: str, metric: str) -> Estimate:

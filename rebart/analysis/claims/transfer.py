@@ -76,15 +76,13 @@ def domains_are_crossed(find: Find) -> Finding:
     )
 
 
-def zero_shot(find: Find) -> list[Finding]:
-    rules = (
-        movie_plots_beat_berson,
-        movie_plots_transfer_best,
-        rocstories_transfer_worst,
-        rocstories_serve_sind,
-        domains_are_crossed,
-    )
-    return [rule(find) for rule in rules]
+RULES = (
+    movie_plots_beat_berson,
+    movie_plots_transfer_best,
+    rocstories_transfer_worst,
+    rocstories_serve_sind,
+    domains_are_crossed,
+)
 
 
 def _rivals(trained: str, tested: list[str]) -> dict[tuple[str, str], str]:

@@ -40,7 +40,7 @@ def shuffling_itself_hurts(find: Find) -> Finding:
         lambda corpus: slope(_documents(find, corpus), "shuffling", "acc", within="sentences"),
         below,
         scale="acc_pooled",
-    )
+    ).with_note("The paper implies this, and does not test it.")
 
 
 def displacement_hardly_matters(find: Find) -> Finding:
@@ -185,20 +185,9 @@ def attention_stays_near_markers(mapped: Callable[[], AttentionMap]) -> Finding:
     )
 
 
-def shuffling(find: Find) -> list[Finding]:
-    control = shuffling_itself_hurts(find).with_note(
-        "The paper implies this, and does not test it."
-    )
-    return [shuffling_hurts(find), control, displacement_hardly_matters(find)]
-
-
-def length(find: Find) -> list[Finding]:
-    return [length_hurts(find), tau_falls_slower(find), nsf_and_arxiv_fall_most(find)]
-
-
-def position(find: Find) -> list[Finding]:
-    rules = (first_is_easiest, accuracy_rises_at_the_end, movie_plots_end_worst, ends_beat_berson)
-    return [rule(find) for rule in rules]
+SHUFFLING = shuffling_hurts, shuffling_itself_hurts, displacement_hardly_matters
+LENGTH = length_hurts, tau_falls_slower, nsf_and_arxiv_fall_most
+POSITION = first_is_easiest, accuracy_rises_at_the_end, movie_plots_end_worst, ends_beat_berson
 
 
 def _documents(find: Find, corpus: str) -> pd.DataFrame:

@@ -50,6 +50,10 @@ class Finding:
         """The evidence of the cases that were measured, by their labels."""
         return {label: case.interval for label, case in self.evidence.items() if case.interval}
 
+    @property
+    def holds_on(self) -> list[str]:
+        return [label for label, case in self.evidence.items() if case.verdict == "reproduced"]
+
     def with_note(self, note: str) -> "Finding":
         return replace(self, notes=(*self.notes, note))
 
@@ -60,11 +64,8 @@ class Finding:
     @property
     def remarks(self) -> str:
         """The notes, after a tally of the cases if they disagree."""
-        verdicts = [case.verdict for case in self.evidence.values()]
-        held = verdicts.count("reproduced")
-        tally = (
-            [f"It holds in {held} of {len(verdicts)} cases."] if 0 < held < len(verdicts) else []
-        )
+        held, cases = len(self.holds_on), len(self.evidence)
+        tally = [f"It holds in {held} of {cases} cases."] if 0 < held < cases else []
         return " ".join([*tally, *self.notes])
 
 

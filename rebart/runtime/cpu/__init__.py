@@ -1,6 +1,6 @@
 """Speed-ups for a CPU. They change results only by rounding, and a GPU gets none of them.
 
-The guide's page on performance gives the reason for each.
+The book's page on performance gives the reason for each.
 """
 
 import os

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 MOST_QUERIES = 8  # with more, as when a whole text is scored, the stock attention is cheaper
+CACHED_TOKENS = 1024  # so many states stay in the processor's cache from one product to the next
 
 
 class UncachedCrossAttention(nn.Module):
@@ -39,11 +40,20 @@ class UncachedCrossAttention(nn.Module):
         queries = self.q_proj(hidden_states).view(-1, heads, head_size) * self.scaling
         queries = (queries.transpose(0, 1) @ self.keys).transpose(0, 1)
         queries = queries.reshape(len(hidden_states), -1, hidden)  # (batch, length × head, hidden)
-        # The keys' bias moves all of a query's scores alike, so the softmax does not see it.
-        scores = (key_value_states @ queries.mT).mT  # (batch, length × head, source length)
+        visible = torch.ones(key_value_states.shape[:2], dtype=torch.bool)  # (batch, source length)
         if attention_mask is not None:
-            mask = attention_mask[:, 0, :1]  # boolean for the fused kernel, and else to be added
-            scores = scores.where(mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
-        mixed = (scores.softmax(dim=-1) @ key_value_states).view(-1, heads, hidden).transpose(0, 1)
+            mask = attention_mask[:, 0, 0]  # boolean for the fused kernel, and else to be added
+            visible = mask if mask.dtype == torch.bool else mask == 0
+        rows = max(1, CACHED_TOKENS // visible.shape[1])
+        parts = (tensor.split(rows) for tensor in (queries, key_value_states, visible))
+        mixed = torch.cat(list(map(_attend, *parts))).view(-1, heads, hidden).transpose(0, 1)
         output = (mixed @ self.values).transpose(0, 1).reshape(hidden_states.shape)
         return self.out_proj(output + self.v_proj.bias), None
+
+
+def _attend(queries: Tensor, states: Tensor, visible: Tensor) -> Tensor:
+    """The keys' bias moves all of a query's scores alike, so the softmax does not see it."""
+    longest = int(visible.sum(dim=1).max())  # the rest is padding
+    states, visible = states[:, :longest], visible[:, None, :longest]
+    scores = (states @ queries.mT).mT  # (documents, length × head, source length)
+    return scores.where(visible, -torch.inf).softmax(dim=-1) @ states
