@@ -20,7 +20,7 @@ from reporting import CPU, markdown_table, measured_on
 import rebart
 from rebart.progress import say
 
-PLAIN, ORDERED, SEARCHED, TRAINED = (10, 10_000), (1, 128), (1, 16), (10, 100)  # documents
+PLAIN, ORDERED, SEARCHED, TRAINED = (10, 10_000), (1, 64), (1, 16), (10, 40)  # documents
 # A command reads `true.txt` or `true.jsonl`, `shuffled.jsonl`, or two systems' `a` and `b.jsonl`.
 COMMANDS = {
     "order true.txt": ORDERED,

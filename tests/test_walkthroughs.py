@@ -23,10 +23,10 @@ def follow(page, folder, documents):
     (folder / "my_documents.txt").write_text("\n\n".join(stories))
     (folder / "notebooks").symlink_to(ROOT / "notebooks")
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    printed = ""
-    for language, code in BLOCK.findall((ROOT / "book" / "guide" / page).read_text()):
+    printed, text = "", (ROOT / "book" / "guide" / page).read_text()
+    for language, code in BLOCK.findall(text):
         if language == "toml":
-            (folder / "mine.toml").write_text(code)
+            (folder / re.search(r"as `(\w+\.toml)`", text)[1]).write_text(code)
             continue
         program = ["bash", "-eo", "pipefail"] if language == "sh" else [sys.executable]
         options = {"cwd": folder, "env": os.environ | path, "capture_output": True, "text": True}

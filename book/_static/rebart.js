@@ -36,6 +36,6 @@ addEventListener("DOMContentLoaded", () => {
 
 addEventListener("load", () => {
   const sidebar = document.querySelector(".bd-sidebar-primary");
-  const link = sidebar?.querySelector("a.current");
-  if (link) sidebar.scrollTop += link.getBoundingClientRect().top - innerHeight / 2;
+  const bottom = sidebar?.querySelector("a.current")?.getBoundingClientRect().bottom;
+  if (bottom > innerHeight) sidebar.scrollTop += bottom - innerHeight / 2;
 });

@@ -125,6 +125,12 @@ def test_the_readme_repeats_the_books_scores():
     assert [score for score in scores if score not in shown] == []
 
 
+def test_the_readme_opens_with_the_first_pages_answer():
+    cells = nbformat.read(ROOT / "book" / "chapters" / "overview.ipynb", as_version=4).cells
+    answer = next(o.data["text/markdown"] for cell in cells for o in cell.get("outputs", []))
+    assert answer.split("** ")[1] in (ROOT / "README.md").read_text()
+
+
 def test_the_repositorys_address_comes_from_the_environment(tmp_path, monkeypatch):
     monkeypatch.delenv("REBART_REPOSITORY", raising=False)
     monkeypatch.setenv("GITHUB_SERVER_URL", "https://example.invalid")
@@ -156,7 +162,7 @@ def test_a_book_builds_under_a_long_tmpdir_and_any_profiles_name(cli, tmp_path, 
     monkeypatch.setattr(book, "write_sources", write_one_page)
     monkeypatch.setattr(book, "chapter_notebooks", lambda _: [tmp_path / "first.ipynb"])
     monkeypatch.setattr(book, "plan", lambda _: [])
-    done = cli("reproduce", "--profile", profile, "--out", tmp_path)
+    done = cli("reproduce", "--profile", profile, "--results", tmp_path, "--out", tmp_path)
     assert done.status == 0, done.err
     page = BeautifulSoup((tmp_path / "html/chapters/first.html").read_text(), "html.parser")
     assert "42000" in page.text

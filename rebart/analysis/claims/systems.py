@@ -173,7 +173,7 @@ def bart_is_purer(probe: FindProbe) -> Finding:
 def first_in_input_cluster(probe: FindProbe) -> Finding:
     return check_claim(
         "In untuned BART and T5, the sentences that come first in a shuffled input form a cluster.",
-        "Over 80% of their ten nearest neighbours come first in an input too.",
+        "Over 80% of their ten nearest neighbours come first too. The bar is ours; chance is 20%.",
         {name: PROBES[name] for name in ("bart", "t5")},
         lambda name: place_cluster(probe(name), place=0),
         partial(above, threshold=0.8),
