@@ -42,7 +42,7 @@ def follow(page, folder):
             exec(code, {})
         elif language == "toml":
             with Path("own.toml").open("a") as growing:
-                growing.write(code if "[recipe]" in code or growing.tell() else EXTENDS + code)
+                growing.write(code if "[corpora]" in code or growing.tell() else EXTENDS + code)
             load_profile("own.toml")
         else:
             for line in code.replace("$HOME", f"{folder}/home").splitlines():

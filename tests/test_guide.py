@@ -10,6 +10,7 @@ from pathlib import Path
 from helpers import NEURIPS, QUICK_PROFILE, new_model
 
 from rebart.corpora.built_in import toy_split
+from rebart.corpora.names import CORPORA
 from rebart.method.recipe import Recipe
 from rebart.ordering.folders import WEIGHTS, Card, write_card
 from rebart.resources import project_root
@@ -25,6 +26,12 @@ def tiny_project(folder):
     package = shutil.copytree(ROOT / "rebart", folder / "rebart")
     for profile in package.glob("experiments/profiles/*.toml"):
         profile.write_text(QUICK_PROFILE + "neurips = {}\narxiv = {}\n")
+    smoke = (
+        package / "experiments" / "profiles" / "smoke.toml"
+    )  # names the runs that may be lacking
+    others = "".join(f"{c} = {{}}\n" for c in CORPORA if c != "rocstories")
+    texts = "".join(f'text-{c} = {{ corpus = "{c}" }}\n' for c in CORPORA)
+    smoke.write_text(f"{QUICK_PROFILE}{others}[variants]\n{texts}")
     gpu = package / "experiments" / "profiles" / "gpu.toml"
     gpu.write_text('extends = "cpu"\nqueue = ["marker-neurips"]\n[recipe]\nseed = 1')
     recipe, released = Recipe(backbone="tiny-bart", lora_rank=2), package / "ordering" / "released"

@@ -139,8 +139,13 @@ def test_a_records_folder_is_scored_past_a_file_with_no_valid_order(cli):
     early = rows["predictions/rocstories.validation.at10.jsonl.gz"]
     assert (done.status, len(rows)) == (0, 7)
     assert (early["documents"], early["pmr"], early["invalid"]) == (200, 0, 1)
-    [note] = done.err.splitlines()
-    assert "at10.jsonl.gz has no prediction that is a valid order" in note
+
+
+def test_a_folders_file_with_no_valid_order_gets_its_row_and_the_cause(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("gold,predicted\n1 0,1 1\n")
+    done = cli("score", tmp_path, "--json")
+    assert json.loads(done.out)["invalid"] == 1
+    assert "a.csv has no prediction that is a valid order" in done.err
 
 
 def test_a_files_name_cannot_command_the_terminal(cli, tmp_path):
