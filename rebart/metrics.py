@@ -158,7 +158,7 @@ def kendall_tau(gold: Order, predicted: Order) -> float:
 def integers(order: Any, name: str, location: str) -> list[int]:
     values = order.tolist() if hasattr(order, "tolist") else order
     if isinstance(values, list | tuple | range) and all(
-        isinstance(value, Integral) and not isinstance(value, bool) for value in values
+        kind is not bool and issubclass(kind, Integral) for kind in set(map(type, values))
     ):
-        return [int(value) for value in values]
+        return list(map(int, values))
     raise UserError(f"{location}: {name} must be a list of whole numbers, such as [2, 0, 1].")

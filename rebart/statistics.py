@@ -5,10 +5,11 @@ An interval shows how much a score depends on the documents tested, not on the t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import hypot
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from rebart.metrics import DocumentScore, terms
 
@@ -92,8 +93,16 @@ def ratio_interval(numerators: ArrayLike, denominators: ArrayLike) -> Estimate:
     value = float(np.divide(*both.sum(axis=0)))
     if np.ptp(np.divide(*both.T)) == 0:  # every resample would be the same
         return Estimate(value, value, value)
+    blocks = np.array_split(_resamples(size), 100)  # so that few counts are floats at a time
+    sums = np.concatenate([counts.astype(float) @ both for counts in blocks])  # (resample, 2)
+    # The last bits differ by processor, and would decide how an end such as 0.3135 is printed.
+    low, high = np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5]).round(12)
+    return Estimate(value, float(low), float(high))
+
+
+@lru_cache(maxsize=32)  # a chapter takes hundreds of intervals over the same few test sets
+def _resamples(size: int) -> NDArray[np.uint8]:
+    """How often each resample draws each document: (resample, document)."""
     rng = np.random.default_rng(0)
     draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
-    sums = np.array([counts @ both for counts in draws])  # (resample, 2)
-    low, high = np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5])
-    return Estimate(value, float(low), float(high))
+    return np.stack([counts.astype(np.uint8) for counts in draws])

@@ -19,7 +19,7 @@ for name in ("REBART_DATA", "REBART_CACHE"):
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-SLOWEST = ("test_smoke", "test_book", "test_gpu_profile", "test_walkthroughs")
+SLOWEST = ("test_book", "test_gpu_profile", "test_walkthroughs")
 
 
 def pytest_collection_modifyitems(items):

@@ -23,7 +23,7 @@ def carry_out(words):
     # What comes before it is a pipe or a launcher, which test_processes tries.
     if ours := [i for i, word in enumerate(words) if Path(word).name == "rebart"]:
         name, *arguments = words[ours[0] + 1 :]
-        if name == "reproduce":  # only its options: test_book and test_smoke build books
+        if name == "reproduce":  # only its options: test_book builds books
             typer.main.get_command(app).commands[name].make_context(name, arguments)
         else:
             source = ["download"] * (arguments == ["neurips"])  # in place of the network

@@ -139,3 +139,9 @@ def test_an_interval_is_scipys():
     ).confidence_interval
     found = ratio_interval(top, base)
     assert (found.low, found.high) == pytest.approx(expected)
+
+
+def test_an_intervals_ends_do_not_depend_on_the_last_bits_of_its_sums():
+    taus = np.random.default_rng(0).integers(-5, 6, 400) / 5
+    one, other = (ratio_interval(taus * scale, np.full(400, scale)) for scale in (1, 7))
+    assert (one.low, one.high) == (other.low, other.high)

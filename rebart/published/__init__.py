@@ -46,6 +46,7 @@ def published_sizes(corpus: str) -> dict[str, int]:
     return dict(zip(SPLITS, map(int, SIND_SIZES if corpus == "sind" else printed), strict=True))
 
 
+@cache
 def published_documents_seen(corpus: str) -> int:
     """The documents that the paper trained on: Table 1's, times Table 2's epochs."""
     epochs = published_by_corpus("table2").loc[corpus, "epochs"]
@@ -57,6 +58,7 @@ def published_score(method: str, corpus: str, metric: str) -> float | None:
     return published_value("table3", metric, method=method, dataset=CORPORA[corpus])
 
 
+@cache
 def published_value(name: str, metric: str, **labels: str) -> float | None:
     """One cell of Tables 3 to 7, on our scale, or None. Their accuracy is the pooled one."""
     table, wanted = (

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from rebart.experiments.plan import plan
 from rebart.experiments.profiles import load_profile
 from rebart.method.recipe import Recipe
 from rebart.published import published_by_corpus
@@ -59,3 +60,9 @@ def test_the_changelogs_profile_has_the_authors_settings(recipes):
             backbone="facebook/bart-large", **settings
         )
     assert {(r.marker_start, r.accumulation) for r in restored.values()} == {("normal", 8)}
+
+
+def test_paper_plans_whatever_the_chapters_compare():
+    paper, smoke = ({run.name for run in plan(load_profile(name))} for name in ("paper", "smoke"))
+    trials = {"recipe-every-batch", "recipe-numbers", "trial-marker", "trial-slower"}
+    assert smoke - paper == trials | {"released"}

@@ -8,6 +8,7 @@ from itertools import product
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
+from chapters import COMMITTED, shown_text
 from helpers import QUICK_PROFILE
 from markdown_it import MarkdownIt
 
@@ -19,22 +20,11 @@ from rebart.report import book
 from rebart.report.book import publish
 from rebart.report.contents import chapter_notebooks, write_sources
 from rebart.report.markup import caption_html, code_span
+from rebart.report.tables import NOT_RUN, NOTHING_RUN
 from rebart.resources import RELEASED_MODEL, project_root
 
 ROOT = project_root()
-CHAPTERS = chapter_notebooks(load_profile("cpu"))
 COMMAND = "site/bin/rebart"
-
-
-def shown_text(path):
-    """A chapter's outputs, less the images and a live training, which depend on the machine."""
-    cells = nbformat.read(path, as_version=4).cells
-    steady = (cell for cell in cells if "varies" not in cell.metadata.get("tags", []))
-    outputs = [output for cell in steady for output in cell.get("outputs", [])]
-    return [
-        re.sub(r"data:(image/png|application/pdf);base64,[^\"]+", "", repr(o.get("data", o)))
-        for o in outputs
-    ]
 
 
 @pytest.fixture(scope="module")
@@ -60,27 +50,21 @@ def run_in(folder, *command, given=None):
     return subprocess.check_output(command, input=given, **options)
 
 
-@pytest.fixture(scope="module")
-def from_wheel(wheel):
-    """The book, as it is built there."""
+def test_a_wheel_carries_out_every_kind_of_run_and_fills_every_table(wheel):
     before = set((wheel / "site").rglob("*"))
-    run_in(wheel, COMMAND, "reproduce", "--out", "out")
+    run_in(wheel, COMMAND, "reproduce", "--profile", "smoke", "--out", "out")
     assert set((wheel / "site").rglob("*")) == before
-    return wheel / "out" / "html"
+    for notebook in chapter_notebooks(load_profile("smoke")):
+        page = (wheel / "out" / "html" / "chapters" / f"{notebook.stem}.html").read_text()
+        assert "mean nothing" in page
+        faults = (f"<td>{NOT_RUN}</td>", NOTHING_RUN, "<td>not tested</td>", str(wheel))
+        assert [fault for fault in faults if fault in page] == []
 
 
-@pytest.mark.parametrize("name", [path.name for path in CHAPTERS])
-def test_a_wheel_reproduces_the_committed_chapters(from_wheel, name):
-    fresh = from_wheel / "_sources" / "chapters" / name
-    assert shown_text(fresh) == shown_text(ROOT / "book" / "chapters" / name), "run `make chapters`"
-
-
-def test_no_page_holds_a_path_or_a_progress_bar(from_wheel):
-    pages = [*from_wheel.rglob("*.html"), *from_wheel.rglob("*.ipynb")]
-    assert from_wheel / "chapters" / "main_results.html" in pages
-    for page in pages:
-        text = page.read_text()
-        assert not any(sign in text for sign in (str(from_wheel.parents[1]), f"{ROOT}/", "%|"))
+def test_a_wheel_computes_a_chapter_from_the_records_that_it_carries(wheel):
+    notebook = "site/rebart/_bundle/notebooks/main_results.ipynb"
+    run_in(wheel, sys.executable, "-m", "papermill", notebook, "out.ipynb")
+    assert shown_text(wheel / "out.ipynb") == shown_text(COMMITTED / "main_results.ipynb")
 
 
 @pytest.mark.skipif("REBART_SHARED" not in os.environ, reason="downloads BART-large")
@@ -118,7 +102,7 @@ def test_the_released_model_is_its_records_export(cli, tmp_path):
 
 
 def test_the_readme_repeats_the_books_scores():
-    paths = (ROOT / "book" / "chapters" / f"{name}.ipynb" for name in ("main_results", "beyond"))
+    paths = (COMMITTED / f"{name}.ipynb" for name in ("main_results", "beyond"))
     shown = re.sub(r"</?small>", "", "".join(text for path in paths for text in shown_text(path)))
     scores = re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", (ROOT / "README.md").read_text())
     assert scores
@@ -126,9 +110,9 @@ def test_the_readme_repeats_the_books_scores():
 
 
 def test_the_readme_opens_with_the_first_pages_answer():
-    cells = nbformat.read(ROOT / "book" / "chapters" / "overview.ipynb", as_version=4).cells
+    cells = nbformat.read(COMMITTED / "overview.ipynb", as_version=4).cells
     answer = next(o.data["text/markdown"] for cell in cells for o in cell.get("outputs", []))
-    assert answer.split("** ")[1] in (ROOT / "README.md").read_text()
+    assert answer.replace("** ", "**\n") in (ROOT / "README.md").read_text()
 
 
 def test_the_repositorys_address_comes_from_the_environment(tmp_path, monkeypatch):
