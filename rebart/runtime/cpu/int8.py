@@ -19,6 +19,7 @@ LEVELS_WITHOUT_VNNI = 63  # two products are then added in 16 bits, where 2 * 25
 ZERO_POINT = 128
 EPSILON = 1e-30
 FEATURES_PER_OUTLIER = 64
+POINTWISE = ([1, 1], [0, 0], [1, 1], 1)  # a convolution's stride, padding, dilation and groups
 
 
 def frozen_layers(model: Model) -> dict[str, nn.Linear]:
@@ -80,7 +81,7 @@ class Int8Product:
         self.weight = weight.detach()
         self.bias = weight.new_zeros(len(weight)) if bias is None else bias.detach()
         levels, self.scales = round_weight(self.weight)
-        self.packed = torch.ops.onednn.qlinear_prepack(levels.contiguous(), None)
+        self.packed = pack_levels(levels)
 
     def __call__(self, x: Tensor) -> Tensor:
         magnitudes = x.abs()
@@ -91,10 +92,18 @@ class Int8Product:
 
 def round_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
     """Its levels (outputs, inputs) in int8, and each output's scale."""
-    has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
-    most = LEVELS if has_vnni else LEVELS_WITHOUT_VNNI
+    most = LEVELS if _has_vnni() else LEVELS_WITHOUT_VNNI
     scales = weight.abs().amax(dim=1).float().clamp_min(EPSILON) / most
     return (weight / scales[:, None]).round_().to(torch.int8), scales
+
+
+def pack_levels(levels: Tensor) -> Any:
+    """A weight's levels (outputs, inputs), in the layout that oneDNN multiplies fastest."""
+    if _has_vnni():
+        return torch.ops.onednn.qlinear_prepack(levels.contiguous(), None)
+    # Without VNNI, its linear layer repacks the weight at each call. A 1×1 convolution does not.
+    kernel, scales = levels.contiguous()[..., None, None], torch.ones(len(levels))
+    return torch.ops.onednn.qconv_prepack(kernel, scales, 1.0, ZERO_POINT, *POINTWISE, None)
 
 
 def largest_features(magnitudes: Tensor) -> Tensor:
@@ -116,11 +125,7 @@ def int8_product(
     step /= LEVELS - 1  # a level to spare, as `step` and the quotients are themselves rounded
     rounded = torch.div(x, step, out=magnitudes).index_fill_(1, outliers, 0).round_()
     levels = rounded.to(torch.int8).view(torch.uint8).bitwise_xor_(ZERO_POINT)
-    product: Tensor = torch.ops.onednn.qlinear_pointwise(
-        *(levels, 1.0, ZERO_POINT),
-        *(weight, scales, torch.zeros_like(scales, dtype=torch.long), None),
-        *(1.0, 0, x.dtype, "none", [], ""),
-    )
+    product: Tensor = _multiply_levels(levels, weight, scales, x.dtype)
     torch.addcmul(bias, product, step, out=product)
     return product.addmm_(_columns(x, outliers), outlier_weights.T)
 
@@ -132,6 +137,19 @@ def float_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Ten
         packed = torch.ops.mkldnn._reorder_linear_weight(weight)
         return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
     return partial(nn.functional.linear, weight=weight, bias=bias)
+
+
+def _multiply_levels(levels: Tensor, weight: Tensor, scales: Tensor, dtype: torch.dtype) -> Any:
+    operands = (1.0, ZERO_POINT, weight, scales, torch.zeros_like(scales, dtype=torch.long), None)
+    output: Any = (1.0, 0, dtype, "none", [], "")  # neither rounded nor activated
+    if weight.ndim == 2:
+        return torch.ops.onednn.qlinear_pointwise(levels, *operands, *output)
+    image = levels[None, None].permute(0, 3, 1, 2)  # (1, inputs, 1, rows), with channels last
+    return torch.ops.onednn.qconv_pointwise(image, *operands, *POINTWISE, *output)[0, :, 0].T
+
+
+def _has_vnni() -> bool:
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
 
 
 def _columns(matrix: Tensor, chosen: Tensor) -> Tensor:

@@ -12,11 +12,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rebart.runtime.cpu.int8 import frozen_layers, int8_product, largest_features, round_weight
+from rebart.runtime.cpu.int8 import (
+    frozen_layers,
+    int8_product,
+    largest_features,
+    pack_levels,
+    round_weight,
+)
 from rebart.runtime.model import Model
 
 # Packing a weight takes about as long as this many products lose without it. It changes no result.
-PRODUCTS_BEFORE_PACKING = 32
+PRODUCTS_BEFORE_PACKING = 16
 SAMPLE = (  # model-written, in several genres
     "By noon the ferry had still not come, so Mara walked home along the shore.",
     "we took so many pictures at the wedding, and everyone had a great time!",
@@ -44,7 +50,7 @@ class RoundedLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if next(self.products) == PRODUCTS_BEFORE_PACKING:
-            self.operand = torch.ops.onednn.qlinear_prepack(self.levels.T.contiguous(), None)
+            self.operand = pack_levels(self.levels.T)
         rows = x.detach().to(self.bias.dtype).reshape(-1, x.shape[-1])
         weights = (self.operand, self.scales, self.bias, self.outlier_weights)
         return int8_product(rows, rows.abs(), self.outliers, *weights).view(*x.shape[:-1], -1)

@@ -9,7 +9,7 @@ from rebart.corpora.built_in import toy_words
 from rebart.method.formats import Example
 from rebart.method.network import collate
 from rebart.method.recipe import Recipe
-from rebart.runtime.cpu.int8 import Int8Product
+from rebart.runtime.cpu.int8 import Int8Product, round_weight
 from rebart.runtime.cpu.rounded import round_frozen_layers
 
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="int8 needs x86")
@@ -101,6 +101,17 @@ def test_an_int8_product_is_close_to_the_exact_one(kind, dtype):
     product = Int8Product(weight.to(dtype), bias.to(dtype))
     found = product(x.to(dtype))
     assert max(map(error, found, exact)) < 0.03
+
+
+@x86_only
+@pytest.mark.parametrize("rows", [1, 7, 300])
+def test_the_product_without_vnni_is_the_same(rows, monkeypatch):
+    x, weight, bias = torch.randn(rows, 192), torch.randn(72, 192), torch.randn(72)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    product = Int8Product(weight, bias)
+    as_convolution = product(x)
+    product.packed = torch.ops.onednn.qlinear_prepack(round_weight(weight)[0], None)
+    torch.testing.assert_close(product(x), as_convolution)
 
 
 @x86_only
