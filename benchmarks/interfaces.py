@@ -89,7 +89,8 @@ def functions() -> dict[str, tuple[Callable[[list[list[str]]], object], tuple[in
 
 def main() -> None:
     splits = (rebart.load_corpus("aan", split)["sentences"] for split in ("train", "test"))
-    documents = [sentences for split in splits for sentences in split]
+    # A text file with a NUL is refused as binary, and a few abstracts have one.
+    documents = [each for split in splits for each in split if "\0" not in "".join(each)]
 
     def row(name: str, timed: Callable[[list[list[str]]], float], sizes: tuple[int, ...]) -> None:
         cells = [f"{timed(documents[:size]):.2f} ({size:,})" for size in sizes]

@@ -1,7 +1,6 @@
 """The released model's speed and scores on a CPU, beside the same weights in CTranslate2.
 
-python benchmarks/ordering.py DATA > book/development/measured/ordering.md
-python benchmarks/ordering.py DATA --avx2 > book/development/measured/ordering_avx2.md
+python benchmarks/ordering.py DATA [--avx2] > book/development/measured/ordering.md
 """
 
 import sys

@@ -143,6 +143,6 @@ def _encoding(sample: bytes, name: str) -> str:
 
 def _not_text(location: str) -> UserError:
     return UserError(
-        f"{location} is binary, or not in the encoding of the rest: save the file as UTF-8 text, "
-        "CSV or JSON, or give its --encoding."
+        f"{location} is binary, holds a NUL character, or is not in the encoding of the rest: save "
+        "the file as UTF-8 text, CSV or JSON, or give its --encoding."
     )
