@@ -1,13 +1,10 @@
 """The chapters that `make book` has just executed, beside the committed ones."""
 
 import pytest
-from chapters import COMMITTED, shown_text
+from chapters import COMMITTED, HTML, pages_with_a_path_or_a_progress_bar, shown_text
 
 from rebart.experiments.profiles import load_profile
 from rebart.report.contents import chapter_notebooks
-from rebart.resources import project_root
-
-HTML = project_root() / "_build" / "cpu" / "html"
 
 
 @pytest.mark.parametrize("name", [path.name for path in chapter_notebooks(load_profile("cpu"))])
@@ -17,7 +14,4 @@ def test_a_chapter_shows_what_the_committed_one_does(name):
 
 
 def test_no_page_holds_a_path_or_a_progress_bar():
-    pages = [*HTML.rglob("*.html"), *HTML.rglob("*.ipynb")]
-    assert HTML / "chapters" / "main_results.html" in pages
-    signs = (f"{project_root()}/", "%|")
-    assert [page.name for page in pages if any(sign in page.read_text() for sign in signs)] == []
+    assert pages_with_a_path_or_a_progress_bar(HTML) == []

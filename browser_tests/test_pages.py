@@ -6,10 +6,10 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from chapters import HTML
 from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[1]
-HTML = ROOT / "_build" / "cpu" / "html"
 PAGES = re.findall(r"(?:root|file): (\S+)", (ROOT / "_toc.yml").read_text())
 PHONE = {"width": 375, "height": 700}
 READABLE = 4.5  # WCAG's least contrast for text

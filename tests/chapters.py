@@ -7,6 +7,7 @@ import nbformat
 from rebart.resources import project_root
 
 COMMITTED = project_root() / "book" / "chapters"
+HTML = project_root() / "_build" / "cpu" / "html"  # what `make book` built
 
 
 def shown_text(path):
@@ -18,3 +19,12 @@ def shown_text(path):
         re.sub(r"data:(image/png|application/pdf);base64,[^\"]+", "", repr(o.get("data", o)))
         for o in outputs
     ]
+
+
+def pages_with_a_path_or_a_progress_bar(html, *folders):
+    """The pages and notebooks of a built book that name the checkout or one of `folders`."""
+    pages = [*html.rglob("*.html"), *html.rglob("*.ipynb")]
+    assert html / "chapters" / "main_results.html" in pages
+    signs = (*map(str, folders), f"{project_root()}/", "%|")
+    texts = {page: page.read_text() for page in pages}
+    return [page.name for page, text in texts.items() if any(sign in text for sign in signs)]

@@ -8,7 +8,7 @@ from itertools import product
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
-from chapters import COMMITTED, shown_text
+from chapters import COMMITTED, pages_with_a_path_or_a_progress_bar, shown_text
 from helpers import QUICK_PROFILE
 from markdown_it import MarkdownIt
 
@@ -57,13 +57,16 @@ def test_a_wheel_carries_out_every_kind_of_run_and_fills_every_table(wheel):
     for notebook in chapter_notebooks(load_profile("smoke")):
         page = (wheel / "out" / "html" / "chapters" / f"{notebook.stem}.html").read_text()
         assert "mean nothing" in page
-        faults = (f"<td>{NOT_RUN}</td>", NOTHING_RUN, "<td>not tested</td>", str(wheel))
+        faults = (f"<td>{NOT_RUN}</td>", NOTHING_RUN, "<td>not tested</td>")
         assert [fault for fault in faults if fault in page] == []
+    assert pages_with_a_path_or_a_progress_bar(wheel / "out" / "html", wheel) == []
 
 
 def test_a_wheel_computes_a_chapter_from_the_records_that_it_carries(wheel):
     notebook = "site/rebart/_bundle/notebooks/main_results.ipynb"
+    before = set((wheel / "site").rglob("*"))
     run_in(wheel, sys.executable, "-m", "papermill", notebook, "out.ipynb")
+    assert set((wheel / "site").rglob("*")) == before
     assert shown_text(wheel / "out.ipynb") == shown_text(COMMITTED / "main_results.ipynb")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from chapters import COMMITTED
 from helpers import DEFAULTS, papermill
 
 from rebart import UserError
@@ -56,9 +57,7 @@ def test_the_smoke_profile_trains_and_predicts_from_any_folder(tmp_path):
 
 
 def test_a_downloaded_chapter_obeys_its_parameters(tmp_path):
-    done = papermill(
-        tmp_path, ROOT / "book/chapters/datasets.ipynb", profile="paper", run_missing="false"
-    )
+    done = papermill(tmp_path, COMMITTED / "datasets.ipynb", profile="paper", run_missing="false")
     assert "census-neurips --profile paper" in done.stderr.strip().splitlines()[-1]
 
 
@@ -233,7 +232,7 @@ def test_a_tables_latex_is_booktabs_with_its_text_escaped():
 
 
 def test_no_two_downloads_share_a_name():
-    pages = "".join(path.read_text() for path in (ROOT / "book" / "chapters").glob("*.ipynb"))
+    pages = "".join(path.read_text() for path in COMMITTED.glob("*.ipynb"))
     names = re.findall(r'download=\\"(.*?)\\"', pages)
     assert {"table3.csv", "table3.tex", "figure5.pdf"} <= set(names)
     assert len(names) == len(set(names))
@@ -250,7 +249,7 @@ def stale_chapters(store):
     wanted = {
         path.stem: book.stamp(path, store) for path in contents.chapter_notebooks(store.profile)
     }
-    committed = (ROOT / "book" / "chapters").glob("*.ipynb")
+    committed = COMMITTED.glob("*.ipynb")
     found = {p.stem: json.loads(p.read_bytes())["metadata"].get("rebart_stamp") for p in committed}
     return sorted(name for name in wanted | found if wanted.get(name) != found.get(name))
 
