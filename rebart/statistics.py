@@ -105,4 +105,4 @@ def _resamples(size: int) -> NDArray[np.uint8]:
     """How often each resample draws each document: (resample, document)."""
     rng = np.random.default_rng(0)
     draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
-    return np.stack([counts.astype(np.uint8) for counts in draws])
+    return np.fromiter(draws, np.dtype((np.uint8, (size,))), RESAMPLES)

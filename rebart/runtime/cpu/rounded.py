@@ -21,7 +21,7 @@ from rebart.runtime.cpu.int8 import (
 )
 from rebart.runtime.model import Model
 
-# Packing a weight takes about as long as this many products lose without it. It changes no result.
+# Packing a weight pays for itself after about 5 to 30 products, by processor. It changes no result.
 PRODUCTS_BEFORE_PACKING = 16
 SAMPLE = (  # model-written, in several genres
     "By noon the ferry had still not come, so Mara walked home along the shore.",
