@@ -104,7 +104,7 @@ def _compute(
     if isinstance(run, CorpusStats):
         from rebart.experiments.corpus_stats import count_corpus
 
-        return count_corpus(run, corpora[run.corpus]), {}
+        return count_corpus(run, corpora[run.corpus])
 
     if isinstance(run, BaselineFit):
         from rebart.experiments.poster_runs import fit_baselines

@@ -31,6 +31,7 @@ ATTENTION_FILE = "attention.json.gz"
 PROJECTION_FILE = "projection.jsonl.gz"
 STORIES_FILE = "stories.jsonl.gz"
 LAYOUTS_FILE = "layouts.jsonl.gz"
+HEADERS_FILE = "headers.jsonl.gz"
 Files = dict[str, bytes]  # the files beside record.json, by their paths from it
 
 
@@ -98,6 +99,13 @@ class Point(_Stored):
     y: float
     position: int
     words: int
+
+
+class Headers(_Stored):
+    """A test document in which some sentences open as an award's header does."""
+
+    id: str
+    positions: list[int]  # of those sentences, in the true text
 
 
 class ProbedStory(_Stored):
