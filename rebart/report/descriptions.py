@@ -14,13 +14,13 @@ PAPERS_BACKBONES = ("facebook/bart-large", "google-t5/t5-large")
 # How our corpora differ from the paper's. A caveat is only shown if the fingerprints are ours.
 CORPUS_CAVEATS = {
     "aan": "is rebuilt",
-    "nsf": "is a stand-in",
+    "nsf": "is prepared anew from the same source",
     "arxiv": "is a sample",
     "rocstories": "is split differently",
     "movie_plots": "is a stand-in",
 }
 # The corpora that have other documents, and not just another split.
-STAND_INS = {corpus: f"Our {CORPORA[corpus]} is a stand-in." for corpus in ("nsf", "movie_plots")}
+STAND_INS = {"movie_plots": "Our Movie Plots is a stand-in."}
 STAND_INS |= dict.fromkeys(
     CATEGORIES,
     "Our articles are stand-ins: a few thousand a category, where the poster had 75,000 or more.",

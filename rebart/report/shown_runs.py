@@ -21,6 +21,7 @@ def shown_runs(
     A queued training that has none is served by a committed `cpu` run of the very same settings.
     """
     profile, runs = store.profile, named_runs(store.profile, seed)
+    runs = {n: run for n, run in runs.items() if n not in profile.optional or store.read(run.name)}
     if not profile.queue:
         return {name: (run, store) for name, run in runs.items()}
     queued = {name: runs.get(name) or find_run(profile, name) for name in profile.queue}

@@ -18,11 +18,13 @@ from rebart.experiments.plan import marker_run, poster_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.records import (
     ATTENTION_FILE,
+    HEADERS_FILE,
     LAYOUTS_FILE,
     PROJECTION_FILE,
     STORIES_FILE,
     AttentionMap,
     EvaluationReport,
+    Headers,
     Point,
     Prediction,
     ProbedStory,
@@ -156,7 +158,8 @@ class Study:
         """The predictions of the evaluation of that name, or of all that have these `settings`.
 
         Examples: `("marker-aan", "sind")`, `("poster-aan", "naive-bayes.test")`, and
-        `("released", corpus="aan", split="validation", decoding="best")`.
+        `("released", corpus="aan", split="validation", decoding="best")`. A zero-shot test on
+        another copy of its corpus compares with nothing, so it counts as not run.
         """
         if bool(evaluation) == bool(settings):
             raise TypeError("Give either an evaluation's name or its settings.")
@@ -201,6 +204,10 @@ class Study:
         stories = self._lines(f"probe-{name}", STORIES_FILE, ProbedStory)
         return Probed(stories, self._lines(f"probe-{name}", LAYOUTS_FILE, UmapLayout))
 
+    def headers(self) -> list[Headers]:
+        """NSF's test documents that have a header."""
+        return self._lines("census-nsf", HEADERS_FILE, Headers)
+
     def projection(self, run: str, category: str | None = None) -> list[Point]:
         """The projected fragments of a poster's run, or a mixture's for one category."""
         return self._lines(run, projection_file(category) if category else PROJECTION_FILE, Point)
@@ -220,15 +227,16 @@ class Study:
             raise NoEvidence(run)
         return record.training.documents / published_documents_seen(corpus)
 
-    def own_label(self, corpus: str) -> str:
-        """A corpus's title, marked if its scores cannot be compared with the published ones."""
-        return f"{title(corpus)} (stand-in)" if self.is_stand_in(corpus) else title(corpus)
+    def used_other_copy(self, run: str, corpus: str) -> bool:
+        """Whether a run was tested on another copy of a corpus than that corpus's own runs."""
+        records = filter(None, [self.record(run), *self._main_records(corpus)])
+        return len({each.split_fingerprints.get((corpus, "test")) for each in records} - {None}) > 1
 
-    def label(self, corpus: str) -> str:
-        """The same, for a row or a column that has the runs of every recipe."""
-        studies = self.versions(f"marker-{corpus}").values()
-        first, *others = {study.own_label(corpus) for study in studies}
-        return f"{title(corpus)} ({self.lora.recipe_name}: stand-in)" if others else first
+    def label(self, corpus: str, run: str | None = None) -> str:
+        """A corpus's title, marked if its scores, or a run's on it, are not comparable."""
+        if run and self.used_other_copy(run, corpus):
+            return f"{title(corpus)} (another copy)"
+        return f"{title(corpus)} (stand-in)" if self.is_stand_in(corpus) else title(corpus)
 
     def stand_ins(self) -> str:
         """A sentence on the backbones and corpora of the main runs that are not the paper's."""
@@ -256,7 +264,12 @@ class Study:
         return list(islice(filter(None, found), 1))
 
     def _read_predictions_anew(self, run: str, evaluation: str) -> list[Prediction]:
-        return self._stores[run].predictions(self._records[run].name, evaluation)
+        record = self._records[run]
+        if isinstance(record, TrainingRecord):
+            test = record.evaluations[evaluation].settings
+            if record.run.is_zero_shot(test) and self.used_other_copy(run, test.corpus):
+                return []
+        return self._stores[run].predictions(record.name, evaluation)
 
     def _require(self, name: str) -> Record:
         run, parameters, run_missing = self.runs[name], self.parameters, self.parameters.run_missing
@@ -281,8 +294,10 @@ class Study:
         return self._stores[run].lines(record.name, file, kind)
 
     def _warn_of_other_versions(self, record: Record) -> None:
+        """Among the runs on one corpus. For the other runs' tests, see `used_other_copy`."""
+        alike = [other for other in self._records.values() if other.corpus == record.corpus]
         for (corpus, split), version in record.split_fingerprints.items():
-            for other in self._records.values():
+            for other in alike if corpus == record.corpus else ():
                 if other.split_fingerprints.get((corpus, split), version) != version:
                     warning = f"`{other.name}` and `{record.name}` used different versions of"
                     display(Markdown(f"**Warning:** {warning} {code_span(f'{corpus}/{split}')}."))

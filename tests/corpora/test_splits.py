@@ -15,6 +15,7 @@ from rebart.documents import Document, arrange, shuffle
 from rebart.experiments.execution import execute
 from rebart.experiments.plan import corpus_stats_run
 from rebart.experiments.profiles import load_profile
+from rebart.experiments.records import HEADERS_FILE, Headers
 from rebart.experiments.store import Store
 from rebart.runtime.options import RunOptions
 
@@ -99,6 +100,21 @@ def test_table1_by_hand(tmp_path):
         **{"train": 2, "dev": 1, "test": 1, "sentences_max": 3, "sentences_avg": 2},
         **{"tokens_per_sentence_max": 5, "tokens_per_sentence_avg": 17 / 8},
     }
+
+
+def test_the_census_of_nsf_says_which_sentences_have_a_header(tmp_path):
+    late = "One two three four five six seven eight nine ten 0123456."
+    abstracts = [
+        ["AST-0123456 Doe We map the sky.", "It is dark."],
+        ["We count to 123456.", "Abstraction helps.", late],
+        ["ABSTRACT We dig.", "Then we sift.", "Abstract: we dig again."],
+    ]
+    data = write_corpus(tmp_path / "data", SPLITS | {"test": abstracts})
+    (data / "aan").rename(data / "nsf")
+    store = Store(load_profile("paper"), tmp_path)
+    execute(corpus_stats_run(store.profile, "nsf"), store, RunOptions(data))
+    found = store.lines("census-nsf", HEADERS_FILE, Headers)
+    assert {each.id: each.positions for each in found} == {"doc0": [0], "doc2": [0, 2]}
 
 
 def test_another_version_of_a_corpus_is_a_warning(cli, tmp_path):

@@ -3,44 +3,62 @@
 import json
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
 from transformers import AutoTokenizer
 
 from rebart.corpora.names import CORPORA
-from rebart.corpora.splits import documents, fingerprint, load_splits
+from rebart.corpora.preparation import prepare
+from rebart.corpora.splits import documents, fingerprint, load_splits, sample_rows
 from rebart.documents import shuffle
-from rebart.experiments.plan import marker_run, plan
+from rebart.experiments.plan import ZERO_SHOT_CORPORA, marker_run
 from rebart.experiments.profiles import load_profile
+from rebart.experiments.runs import MIXTURE
 from rebart.experiments.store import Store
 from rebart.method.formats import Format
 from rebart.method.recipe import Recipe
+from rebart.report.shown_runs import shown_runs
 from rebart.resources import project_root
 
 pytestmark = pytest.mark.skipif("REBART_SHARED" not in os.environ, reason="needs the real corpora")
 STORE = Store(load_profile("cpu"))
+RECORDED = [run for run, _ in shown_runs(STORE).values()]
+# These were tested on the awards in computing, `corpora/nsf`, as every mixture was.
+BEFORE_THE_WHOLE_NSF = {f"marker-{name}" for name in ZERO_SHOT_CORPORA if name != "nsf"}
 
 
-def corpus(name):
+def shared_corpus(name):
     return load_splits(name, Path(os.environ["REBART_SHARED"]) / "corpora")
 
 
-@pytest.mark.parametrize("run", plan(STORE.profile), ids=lambda run: run.name)
-def test_a_committed_record_is_of_these_corpora(run):
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """Loads the book's copy of a corpus. NSF is made from its download, as an outsider would."""
+    data = tmp_path_factory.mktemp("data")
+    prepare("nsf", f"{os.environ['REBART_SHARED']}/formats/nsf-awards.tar.xz", data)
+    return cache(lambda name: load_splits(name, data) if name == "nsf" else shared_corpus(name))
+
+
+@pytest.mark.parametrize("run", RECORDED, ids=lambda run: run.name)
+def test_a_committed_record_is_of_these_corpora(run, corpus):
+    load = shared_corpus if run.name in BEFORE_THE_WHOLE_NSF or run.corpus == MIXTURE else corpus
     recorded = STORE.matching(run).split_fingerprints
-    assert recorded == {(name, split): fingerprint(corpus(name)[split]) for name, split in recorded}
+    assert recorded == {(name, split): fingerprint(load(name)[split]) for name, split in recorded}
 
 
 @pytest.mark.parametrize("name", STORE.profile.recipes)
-def test_every_test_document_is_predicted_once_under_its_own_shuffle(name):
+def test_every_test_document_is_predicted_once_under_its_own_shuffle(name, corpus):
     predictions = STORE.predictions(marker_run(STORE.profile, name).name, name)
-    puzzles = map(shuffle, documents(corpus(name)["test"]))
+    split = corpus(name)["test"]
+    rows = sample_rows(len(split), STORE.profile.test_samples.get(name))
+    puzzles = map(shuffle, documents(split, rows))
     assert [(p.id, tuple(p.gold)) for p in predictions] == [(p.id, p.gold) for p in puzzles]
     assert all(sorted(p.constrained) == sorted(p.gold) for p in predictions)
 
 
-def test_the_project_holds_no_sentence_of_a_test_split():
+def test_the_project_holds_no_sentence_of_a_test_split(corpus):
     sentences = {
         s for name in CORPORA for d in documents(corpus(name)["test"]) for s in d.sentences
     }

@@ -46,14 +46,13 @@ def test_gpu_is_the_papers_19_runs_on_another_backbone():
         assert len(bans) == (ours["output"] == "text")
 
 
-def test_gpus_records_share_one_copy_of_each_split_and_its_tests_are_cpus_but_for_nsf():
+def test_gpus_records_share_one_copy_of_each_split_and_its_tests_are_cpus():
     cpu, gpu = (Store(load_profile(name)) for name in ("cpu", "gpu"))
     records = filter(None, (gpu.read(run.name) for run in plan(gpu.profile)))
     copies = {copy for record in records for copy in record.split_fingerprints.items()}
     assert len(copies) == len(dict(copies))
     usual = {copy for c in CORPORA for copy in cpu.read(f"census-{c}").split_fingerprints.items()}
-    others = {split for split, _ in copies - usual if split[0] != "nsf"}
-    assert others == {("arxiv", "train")}
+    assert {split for split, _ in copies - usual} == {("arxiv", "train")}
 
 
 def test_a_run_that_had_no_other_corpora_to_test_on_is_shown(tmp_path):

@@ -12,6 +12,8 @@ from helpers import DEFAULTS, papermill
 
 from rebart import UserError
 from rebart.analysis import as_frame
+from rebart.experiments.execution import execute
+from rebart.experiments.plan import marker_run
 from rebart.experiments.profiles import load_profile
 from rebart.experiments.store import Store
 from rebart.published import published_score, published_scores
@@ -22,6 +24,7 @@ from rebart.report.study import open_study
 from rebart.report.tables import table
 from rebart.report.texts import paragraph
 from rebart.resources import project_root
+from rebart.runtime.options import RunOptions
 from rebart.statistics import Estimate
 
 ROOT = project_root()
@@ -119,6 +122,34 @@ def test_records_of_different_texts_are_not_mixed_in_silence(store, monkeypatch)
     study.record("marker-rocstories")
     [warning] = shown
     assert "different versions of `rocstories/test`" in warning.data
+
+
+def test_a_test_on_another_copy_is_left_out_if_zero_shot_and_otherwise_marked(tmp_path):
+    for name in ("marker-aan", "marker-sind", "released"):
+        shutil.copytree(project_root() / "results" / "cpu" / name, tmp_path / "cpu" / name)
+    path = tmp_path / "cpu" / "marker-sind" / "record.json"
+    record = json.loads(path.read_text())
+    record["evaluations"]["sind"]["fingerprint"] = "another"
+    path.write_text(json.dumps(record))
+
+    ours, study = open_study(DEFAULTS), open_study(DEFAULTS | {"results_dir": tmp_path})
+    assert len(ours.predictions("marker-aan", "sind")) == 1000
+    assert study.predictions("marker-aan", "sind") == []
+    assert study.predictions("marker-sind", "sind") == ours.predictions("marker-sind", "sind")
+    assert study.predictions("marker-sind", "aan") == ours.predictions("marker-sind", "aan")
+    assert study.predictions("released", corpus="sind", split="test", decoding="fast")
+    assert [each.label("sind", "released") for each in (ours, study)] == [
+        "SIND",
+        "SIND (another copy)",
+    ]
+
+
+def test_an_optional_run_is_shown_only_once_it_has_a_record(profile_file, store):
+    profile_file.write_text('optional = ["marker-rocstories"]\n' + profile_file.read_text())
+    options = DEFAULTS | {"profile": str(profile_file), "results_dir": store.root}
+    assert open_study(options | {"run_missing": True}).record("marker-rocstories") is None
+    execute(marker_run(store.profile, "rocstories"), store, RunOptions())
+    assert open_study(options).predictions("marker-rocstories", "rocstories")
 
 
 @pytest.mark.parametrize("query", [{}, {"corpsu": "aan"}, {"evaluation": "aan", "split": "test"}])

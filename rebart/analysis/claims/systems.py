@@ -12,8 +12,7 @@ from rebart.published import published_score
 from rebart.statistics import Estimate, NoEvidence, mean_interval, unpaired_difference
 
 FindProbe = Callable[[str], Probed]
-# Our NSF is another corpus than BERSON's, and BERSON has no score on Movie Plots.
-LIKE_BERSON = ("neurips", "aan", "arxiv", "rocstories", "sind")
+WITH_BERSON = {corpus: name for corpus, name in CORPORA.items() if corpus != "movie_plots"}
 LONG = ("nsf", "arxiv", "movie_plots")
 MARKERS, TEXT = "RE-BART", "BART (fine-tuned)"  # as Table 3 calls them
 MAIN_RUN, STORIES = "marker-rocstories", ("rocstories",)
@@ -40,8 +39,8 @@ def beats_berson(find: Find, metric: str = "pmr") -> Finding:
     label = "PMR" if metric == "pmr" else "τ"
     return check_claim(
         f"RE-BART beats BERSON, the best earlier system, in {label}.",
-        f"Our {label} minus BERSON's quoted one is above 0 on each corpus that is no stand-in.",
-        {corpus: CORPORA[corpus] for corpus in LIKE_BERSON},
+        f"Our {label} minus BERSON's quoted one is above 0 on each corpus that has one.",
+        WITH_BERSON,
         measure,
         scale=metric,
         budget_matters=True,

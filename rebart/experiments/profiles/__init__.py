@@ -72,6 +72,7 @@ class Profile:
     toy: bool = False  # the built-in stories take the place of every corpus
     run_missing: bool = True
     queue: tuple[str, ...] = ()  # its plan, if that is only some runs; a book can do without any
+    optional: tuple[str, ...] = ()  # runs that a book does without, until they have a record
     zero_shot: bool = False  # each corpus's run is also tested on the others of Table 6
     attention: bool = False  # the ROCStories run maps its cross-attention on one story
     validation_sample: PositiveInt | None = None
