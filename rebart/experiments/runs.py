@@ -30,6 +30,8 @@ class Stage:
     lowered: Fraction = 0.1  # put in lower case
     excerpted: Fraction = 0.1  # cut down to a run of their sentences
     articles_excerpted: Fraction = 0.2  # the same for Wikipedia; its other articles are fragmented
+    subsets: Fraction = 0  # of the long documents: cut to a subset, as they are when ordered
+    new_copies: tuple[str, ...] = ()  # corpora of which the earlier stages had another copy
 
 
 @with_config(NO_UNKNOWN_KEYS)

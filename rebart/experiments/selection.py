@@ -8,17 +8,19 @@ from datasets import Dataset, DatasetDict
 
 from rebart.corpora.names import CATEGORIES
 from rebart.corpora.splits import as_split, documents
-from rebart.documents import Document, permutation
+from rebart.documents import Document, arrange, permutation
 from rebart.errors import UserError
 from rebart.experiments.runs import Evaluation, Stage, Training
 from rebart.files import digest
-from rebart.ordering.queries import UNITS_PER_PASS
+from rebart.ordering.queries import SUBSETS_ABOVE, UNITS_PER_PASS
 from rebart.poster.fragments import cut, in_fragments
 
 HELD_OUT_ARTICLES = 10  # one in so many
 FRAGMENTS = (2, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 6, 8, 10)  # mostly the poster's five
 # To save tokens, most training fragments keep only their first and last 1 or 2 sentences.
 FRAGMENT_ENDS = (1, 2, None)
+SUBSET_SIZES, LONGEST_DIVIDED = (12, SUBSETS_ABOVE), 300  # in sentences
+ROUGHNESS = (0.02, 0.2)  # a rough position's mean error, as a share of the document's length
 Corpora = Mapping[str, DatasetDict]
 
 
@@ -80,10 +82,14 @@ def evaluation_documents(evaluation: Evaluation, corpora: Corpora) -> Dataset:
 def _augment(
     document: Document, is_article: bool, stage: Stage, rng: np.random.RandomState
 ) -> Document:
-    """The document, perhaps as an excerpt, in fragments, or in lower case."""
+    """The document, perhaps as a subset, as an excerpt, in fragments, or in lower case."""
     size = len(document.sentences)
+    # Without subsets, no number is drawn for them: recorded stages must get the same documents.
+    divided = stage.subsets and size > SUBSETS_ABOVE and rng.rand() < stage.subsets
     excerpted = rng.rand() < (stage.articles_excerpted if is_article else stage.excerpted)
-    if is_article and not excerpted:
+    if divided:
+        document = Document(document.id, tuple(arrange(document.sentences, _subset(size, rng))))
+    elif is_article and not excerpted:
         count, ends = min(size, rng.choice(FRAGMENTS)), rng.randint(len(FRAGMENT_ENDS))
         document = cut(document, int(count), FRAGMENT_ENDS[ends]) or document
     elif size > 2 and (excerpted or size > UNITS_PER_PASS):
@@ -93,3 +99,18 @@ def _augment(
     if rng.rand() < stage.lowered:
         return replace(document, sentences=tuple(map(str.lower, document.sentences)))
     return document
+
+
+def _subset(size: int, rng: np.random.RandomState) -> list[int]:
+    """Positions in a long document, as `ordering.long_documents` puts them together.
+
+    Half of the time they are scattered, as in its rounds. Otherwise they are a window of a rough
+    order, as in its sweeps: neighbours, with some strays.
+    """
+    length = min(size, rng.randint(SUBSETS_ABOVE, LONGEST_DIVIDED) + 1)
+    start = 0 if rng.rand() < 0.5 else rng.randint(size - length + 1)
+    errors = rng.laplace(scale=rng.uniform(*ROUGHNESS) * length, size=length)
+    order = rng.permutation(length) if rng.rand() < 0.5 else np.argsort(np.arange(length) + errors)
+    count = rng.randint(SUBSET_SIZES[0], SUBSET_SIZES[1] + 1)
+    first = np.clip(rng.randint(length) - count // 2, 0, length - count)  # the ends get their share
+    return sorted((start + order[first : first + count]).tolist())

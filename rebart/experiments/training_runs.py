@@ -92,9 +92,11 @@ class TrainingJob:
     def _reuse(self, stage: Stage, split: Dataset) -> StageReport | None:
         """The next stage's report from the earlier record, or from the mixture branched from."""
         index, branch = len(self.stages), self.run.branch
+        replaced = {corpus for later in self.run.stages[index + 1 :] for corpus in later.new_copies}
+        data = None if replaced & stage.draws.keys() else split
         if self.earlier and index < len(self.earlier.stages):
             report = self.earlier.stages[index]
-            if not _same_inputs(report, stage, split):
+            if not _same_inputs(report, stage, data):
                 cause = f"had another version of a corpus or of the backbone in stage {index + 1}"
                 raise self.store.refusal_to_replace(self.run.name, cause)
             self.inherited = min(index + 1, self.earlier.inherited, branch.after if branch else 0)
@@ -105,7 +107,7 @@ class TrainingJob:
             if (
                 index < len(shared)
                 and shared[:index] == self.stages
-                and _same_inputs(shared[index], stage, split)
+                and _same_inputs(shared[index], stage, data)
                 and self.store.find_weights(self.run.name, shared[-1])
             ):
                 say(f"{self.run.name}: stage {index + 1} is taken over from {branch.of}.")
@@ -219,6 +221,8 @@ class TrainingJob:
             )
             self.files |= projections
         fingerprints = deepcopy(earlier.fingerprints) if earlier else {}
+        for corpus in (corpus for stage in self.todo.stages for corpus in stage.new_copies):
+            fingerprints.pop(corpus, None)  # earlier stages and evaluations keep their own
         for corpus, name in splits_read(run, self.corpora):
             if name not in fingerprints.setdefault(corpus, {}):
                 fingerprints[corpus][name] = fingerprint(self.corpora[corpus][name])
@@ -235,11 +239,11 @@ class TrainingJob:
         )
 
 
-def _same_inputs(report: StageReport, stage: Stage, split: Dataset) -> bool:
-    """Whether `report` has this stage's settings, training data and local backbone files."""
+def _same_inputs(report: StageReport, stage: Stage, split: Dataset | None) -> bool:
+    """Whether `report` has this stage's settings and local backbone files, and any `split`."""
     revision = report.training.backbone_revision
     is_local = Path(stage.recipe.backbone).is_dir()
     if is_local and revision not in (None, resolved_revision(stage.recipe)):
         return False
     changed = any(differences(vars(report.settings), vars(stage), revision))
-    return not changed and report.training.fingerprint == fingerprint(split)
+    return not changed and (split is None or report.training.fingerprint == fingerprint(split))

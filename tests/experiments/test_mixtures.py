@@ -2,7 +2,9 @@ import json
 import shutil
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 import pytest
 import torch
@@ -13,7 +15,7 @@ from safetensors.torch import load_file
 import rebart
 from rebart.analysis.calibration import confidences, fit_calibration
 from rebart.corpora.built_in import toy_split
-from rebart.corpora.splits import as_split, documents
+from rebart.corpora.splits import as_split, documents, load_toy_corpus
 from rebart.documents import Document, arrange, shuffle
 from rebart.experiments import evaluation, store, training_runs
 from rebart.experiments.costs import estimate_cost
@@ -87,6 +89,21 @@ def test_a_mixture_keeps_each_documents_order_and_varies_its_length_and_case():
     sizes = {len(d.sentences) for d in mixed}
     assert (min(sizes), max(sizes)) == (2, 40)
     assert 40 < sum(d.sentences[0].islower() for d in mixed) < 100
+
+
+def test_subsets_of_long_documents_are_in_order_and_some_are_scattered_and_some_close():
+    corpora = CORPORA | {"nsf": DatasetDict(train=numbered("Award", 300, 100))}
+    mixed = documents(mix(replace(stage(nsf=300, aan=50), subsets=1, excerpted=0), [], corpora))
+    places = [[int(s.split()[2][1:-1]) for s in d.sentences] for d in mixed]
+    subsets = [own for own in places if own != list(range(6))]  # AAN's are too short to divide
+    assert len(subsets) == 300
+    assert all(own == sorted(set(own)) for own in subsets)
+    assert {len(own) for own in subsets} == set(range(12, 31))
+    assert {place for own in subsets for place in own} == set(range(100))
+    gaps = [median(b - a for a, b in pairwise(own)) for own in subsets]
+    assert sum(gap >= 3 for gap in gaps) > 30
+    with_strays = [own for own in subsets if max(b - a for a, b in pairwise(own)) > 15]
+    assert any(median(b - a for a, b in pairwise(own)) == 1 for own in with_strays)
 
 
 def test_a_later_stage_goes_on_to_documents_that_are_still_unseen():
@@ -168,6 +185,27 @@ def test_an_added_stage_keeps_the_exams_of_the_stage_that_was_last(whole, tmp_pa
     shutil.copytree(whole.root, tmp_path / "results")
     longer = released(store_of(tmp_path, [FIRST, SECOND, ADDED_STAGE]))
     assert released(whole).evaluations.items() < longer.evaluations.items()
+
+
+def test_a_stage_goes_on_with_another_copy_of_a_corpus_only_if_it_says_so(
+    whole, tmp_path, monkeypatch, capsys
+):
+    def another_sind(name):
+        corpus = load_toy_corpus(name)
+        return corpus.shuffle(seed=0) if name == "sind" else corpus
+
+    shutil.copytree(whole.root, tmp_path / "results")
+    before = released(whole)
+    monkeypatch.setattr("rebart.corpora.splits.load_toy_corpus", another_sind)
+    with pytest.raises(rebart.UserError, match="another version of a corpus"):
+        released(store_of(tmp_path, [FIRST, SECOND, "{ draws = { sind = 20 } }"]))
+    third = '{ draws = { sind = 20 }, new_copies = ["sind"] }'
+    after = released(store_of(tmp_path, [FIRST, SECOND, third]))
+    assert trainings_begun(capsys) == 1
+    assert after.stages[:2] == before.stages
+    old, new = (after.evaluations[f"sind.test.fast.stage{n}"].fingerprint for n in (2, 3))
+    assert before.fingerprints["sind"]["test"] == old != new == after.fingerprints["sind"]["test"]
+    assert after.fingerprints["rocstories"] == before.fingerprints["rocstories"]
 
 
 def test_a_stopped_redo_leaves_the_weights_of_the_record(whole, cli, tmp_path, monkeypatch):
@@ -302,6 +340,7 @@ def test_the_notebook_orders_a_text_and_shows_it_as_text(whole, cli, tmp_path):
         ([FIRST, "{ draws = { aan = 1 }, recipe = { lora_rank = 8 } }"], "", "LoRA rank"),
         (['{ draws = { aan = 1 }, recipe = { output = "text" } }'], "", "numbers"),
         (["{ draws = { aan = 1 }, rate = 1 }"], "", "rate"),
+        (['{ draws = { aan = 1 }, new_copies = ["ann"] }'], "", "`new_copies`"),
         (["3"], "", "not valid"),
         ([FIRST], '{ corpus = "aan", stage = 2 }', "stages that it has"),
         ([FIRST], '{ corpus = "aan", sample = [1, 2] }', "each exam once"),

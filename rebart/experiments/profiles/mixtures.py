@@ -60,6 +60,9 @@ def check_mixture(mixture: Training, variants: Iterable[str], corpora: Iterable[
         ),
         "an output of numbers": all(recipe.output == "numbers" for recipe in recipes),
         f"known corpora, and not {', '.join(unknown)}": not unknown,
+        "`new_copies` only of corpora that it reads": all(
+            set(stage.new_copies) <= mixture.corpora for stage in mixture.stages
+        ),
         "exams on stages that it has": all(test.stage <= len(recipes) for test in tests),
         "each exam once": len({test.name for test in tests}) == len(tests),
         "`units` in an exam that has `unit_length`, or is on Wikipedia": all(
