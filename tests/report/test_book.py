@@ -87,7 +87,9 @@ def test_a_copy_installed_from_git_has_every_record_and_notebook_and_the_model(t
     package = install(f"git+{ROOT.as_uri()}", tmp_path) / "site" / "rebart"
     bundle = package / "_bundle"
     states = dict(line.split()[:2] for line in run_in(tmp_path, COMMAND, "runs").splitlines()[1:])
-    assert states == {path.name: "done" for path in (bundle / "results" / "cpu").iterdir()}
+    done = {name for name, state in states.items() if state == "done"}
+    assert done == {path.name for path in (bundle / "results" / "cpu").iterdir()}
+    assert states.keys() - done == set(load_profile("cpu").optional)
     assert (bundle / "notebooks" / "main_results.ipynb").is_file()
     assert (bundle / "book" / "references.bib").is_file()
     assert read_card(package / "ordering" / "released").calibrations
